@@ -1,0 +1,239 @@
+#include "net/dial.h"
+#include "net/inbox.h"
+#include "net/outbox.h"
+#include "net/socket.h"
+
+#include <netinet/tcp.h>
+#include <unistd.h>
+#include <uv.h>
+
+struct channel {
+    struct loop *loop;
+    const struct channel_events *events; /* NULL before the start and after the end */
+    void *owner;
+    struct address peer;
+    struct dial *dial; /* until connected */
+    int fd;            /* -1 until connected */
+    uv_poll_t poll;
+    int watched; /* the events that `poll` waits for */
+    struct inbox inbox;
+    struct outbox outbox;
+    struct task service;
+    struct error *failure; /* told to the owner after the frames that came before it */
+    bool paused;
+    bool socket_full;
+    bool owes_drained;
+};
+
+static void on_ready(uv_poll_t *poll, int status, int events);
+static void service(void *owner);
+
+static void watch(struct channel *channel)
+{
+    int wanted = 0;
+    if (channel->events && !channel->failure)
+        wanted = (channel->paused ? 0 : UV_READABLE) | (channel->socket_full ? UV_WRITABLE : 0);
+    if (channel->fd < 0 || wanted == channel->watched)
+        return;
+    channel->watched = wanted;
+    uv_poll_start(&channel->poll, wanted, on_ready); /* which stops it if nothing is wanted */
+}
+
+static void service_soon(struct channel *channel)
+{
+    task_defer(&channel->service, channel->loop, service, channel);
+}
+
+static void fail(struct channel *channel, const struct error *why)
+{
+    if (channel->failure == NULL)
+        channel->failure = memory_copy(why, sizeof *why);
+    watch(channel);
+    service_soon(channel);
+}
+
+static void send_queued(struct channel *channel)
+{
+    if (channel->fd < 0 || channel->failure || outbox_backlog_bytes(&channel->outbox) == 0)
+        return;
+    struct error why;
+    if (!outbox_write(&channel->outbox, channel->fd, &why)) {
+        fail(channel, &why);
+        return;
+    }
+    channel->socket_full = outbox_backlog_bytes(&channel->outbox) > 0;
+    channel->owes_drained = !channel->socket_full;
+    watch(channel);
+}
+
+/* Any event may close the channel; its memory lasts until the loop's turn ends. */
+static void deliver(struct channel *channel)
+{
+    while (channel->events && !channel->paused && channel->inbox.frames.count > 0)
+        channel->events->frame(channel->owner,
+                               LIST_SHIFT(&channel->inbox.frames, struct frame, link));
+}
+
+static void service(void *owner)
+{
+    struct channel *channel = owner;
+    deliver(channel);
+    if (channel->events && !channel->socket_full)
+        send_queued(channel);
+    if (channel->events && channel->owes_drained) {
+        channel->owes_drained = false;
+        if (channel->events->drained && outbox_backlog_bytes(&channel->outbox) == 0)
+            channel->events->drained(channel->owner);
+    }
+    const struct channel_events *events = channel->events;
+    if (events && channel->failure) {
+        struct error why = *channel->failure;
+        channel->events = NULL;
+        events->closed(channel->owner, &why);
+    }
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    struct channel *channel = poll->data;
+    if (status < 0) { /* libuv has stopped the handle; reading and writing find the cause */
+        channel->watched = 0;
+        events = UV_READABLE | UV_WRITABLE;
+    }
+    if (events & UV_WRITABLE) {
+        channel->socket_full = false;
+        service_soon(channel);
+    }
+    struct error why;
+    if ((events & UV_READABLE) &&
+        !inbox_read(&channel->inbox, channel->fd, channel->events->frame_max_bytes, &why))
+        fail(channel, &why);
+    if (status < 0)
+        watch(channel);
+    deliver(channel);
+}
+
+static void attach(struct channel *channel, int fd)
+{
+    channel->fd = fd;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    uv_poll_init(loop_uv(channel->loop), &channel->poll, fd);
+    channel->poll.data = channel;
+}
+
+static struct channel *create(struct loop *loop, const struct address *peer)
+{
+    struct channel *channel = MEMORY_NEW(struct channel);
+    channel->loop = loop;
+    channel->peer = *peer;
+    channel->fd = -1;
+    return channel;
+}
+
+struct channel *channel_adopt(struct loop *loop, int fd, const struct address *peer)
+{
+    struct channel *channel = create(loop, peer);
+    attach(channel, fd);
+    return channel;
+}
+
+static void on_dialled(void *owner, int fd, const struct error *why)
+{
+    struct channel *channel = owner;
+    channel->dial = NULL;
+    if (fd < 0) {
+        fail(channel, why);
+        return;
+    }
+    attach(channel, fd);
+    watch(channel);
+    service_soon(channel);
+}
+
+struct channel *channel_connect(struct loop *loop, const struct address *address,
+                                const struct channel_events *events, void *owner)
+{
+    struct channel *channel = create(loop, address);
+    channel->dial = dial_start(loop, address, on_dialled, channel);
+    channel_start(channel, events, owner);
+    return channel;
+}
+
+bool channel_pair(struct loop *loop, struct channel *ends[2], struct error *error)
+{
+    int fds[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds) != 0)
+        return error_system(error, "cannot make a socket pair");
+    for (int i = 0; i < 2; i++)
+        ends[i] = channel_adopt(loop, fds[i], &(struct address){.host = "localhost"});
+    return true;
+}
+
+void channel_start(struct channel *channel, const struct channel_events *events, void *owner)
+{
+    channel->events = events;
+    channel->owner = owner;
+    watch(channel);
+}
+
+static void free_channel(uv_handle_t *handle)
+{
+    memory_free(handle->data);
+}
+
+void channel_close(struct channel *channel)
+{
+    if (channel == NULL)
+        return;
+    channel->events = NULL;
+    task_cancel(&channel->service);
+    inbox_free(&channel->inbox);
+    outbox_free(&channel->outbox);
+    memory_free(channel->failure);
+    if (channel->dial)
+        dial_cancel(channel->dial);
+    if (channel->fd < 0) {
+        memory_free(channel);
+        return;
+    }
+    uv_close((uv_handle_t *)&channel->poll, free_channel);
+    close(channel->fd);
+}
+
+struct wire_output *channel_output(struct channel *channel)
+{
+    service_soon(channel);
+    return &channel->outbox.queue;
+}
+
+void channel_flush(struct channel *channel)
+{
+    send_queued(channel);
+    service_soon(channel);
+}
+
+size_t channel_backlog_bytes(const struct channel *channel)
+{
+    return outbox_backlog_bytes(&channel->outbox);
+}
+
+bool channel_in_frame(const struct channel *channel)
+{
+    return channel->inbox.partial != NULL || channel->inbox.filled > 0;
+}
+
+void channel_pause(struct channel *channel, bool paused)
+{
+    if (channel->paused == paused)
+        return;
+    channel->paused = paused;
+    watch(channel);
+    if (!paused)
+        service_soon(channel);
+}
+
+const struct address *channel_peer(const struct channel *channel)
+{
+    return &channel->peer;
+}

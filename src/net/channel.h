@@ -1,0 +1,83 @@
+/* Connections that carry frames, each a 32-bit length and that many bytes.
+ *
+ * Events come from the loop, never from inside a call made here. Programs must
+ * ignore SIGPIPE if they send files. */
+#pragma once
+
+#include "base/loop.h"
+#include "net/address.h"
+#include "wire/wire.h"
+
+/* One received message, for memory_free(). */
+struct frame {
+    struct list_link link; /* the receiver's to use */
+    size_t size;
+    uint8_t bytes[];
+};
+
+static inline struct slice frame_slice(const struct frame *frame)
+{
+    return slice_make(frame->bytes, frame->size);
+}
+
+struct channel;
+
+struct channel_events {
+    /* The owner takes the frame. */
+    void (*frame)(void *owner, struct frame *frame);
+
+    /* The last event; the owner still calls channel_close(). The kind is
+     * ERROR_RETRY if the peer went away, and ERROR_FAILED if it broke the rules. */
+    void (*closed)(void *owner, const struct error *why);
+
+    /* Optional: all that was queued has been handed to the kernel. */
+    void (*drained)(void *owner);
+
+    /* A longer frame closes the channel. */
+    size_t frame_max_bytes;
+};
+
+/* Looks the host up and tries its addresses in turn. Frames can be queued at once. */
+struct channel *channel_connect(struct loop *loop, const struct address *address,
+                                const struct channel_events *events, void *owner);
+
+/* Two channels joined to each other, for channel_start(). */
+bool channel_pair(struct loop *loop, struct channel *ends[2], struct error *error);
+
+/* Starts the events of a channel from a listener or a pair. */
+void channel_start(struct channel *channel, const struct channel_events *events, void *owner);
+
+/* Frees it, with whatever is unsent. No event follows. NULL is allowed. */
+void channel_close(struct channel *channel);
+
+/* Where to write the next frames, with message.h. They leave together at the
+ * end of this turn of the loop. */
+struct wire_output *channel_output(struct channel *channel);
+
+/* Sends now, as far as the kernel takes it. */
+void channel_flush(struct channel *channel);
+
+/* Queued, and not yet taken by the kernel. */
+size_t channel_backlog_bytes(const struct channel *channel);
+
+/* Whether part of a frame has come and the rest has not. */
+bool channel_in_frame(const struct channel *channel);
+
+/* While paused, no frame is delivered and the peer is held back. */
+void channel_pause(struct channel *channel, bool paused);
+
+const struct address *channel_peer(const struct channel *channel);
+
+struct listener;
+
+struct listener_options {
+    struct address address; /* port 0 takes any free one */
+    bool loopback_only;     /* any other address is an ERROR_USAGE */
+    void (*accepted)(void *owner, struct channel *channel);
+    void *owner;
+};
+
+struct listener *listener_open(struct loop *loop, const struct listener_options *options,
+                               struct error *error);
+int32_t listener_port(const struct listener *listener);
+void listener_close(struct listener *listener);

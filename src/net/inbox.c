@@ -1,0 +1,87 @@
+#include "net/inbox.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+
+/* Small frames are read many at a time and copied out; large ones are read in place. */
+#define SCRATCH_BYTES (64 * KIB)
+#define SCRATCH_AFTER_LARGE_BYTES (2 * KIB)
+
+static void add_filled(struct inbox *inbox, size_t count)
+{
+    inbox->filled += count;
+    if (inbox->filled < inbox->partial->size)
+        return;
+    inbox->after_large = inbox->partial->size > SCRATCH_BYTES;
+    list_append(&inbox->frames, &inbox->partial->link);
+    inbox->partial = NULL;
+    inbox->filled = 0;
+}
+
+static bool start_frame(struct inbox *inbox, size_t max_bytes, struct error *error)
+{
+    size_t size = (uint32_t)bytes_load32(inbox->length);
+    if (size == 0 || size > max_bytes)
+        return error_set(error, ERROR_FAILED,
+                         "a message claims %zu bytes, where 1 to %zu are allowed; the other side "
+                         "may be speaking another protocol",
+                         size, max_bytes);
+    inbox->partial = memory_allocate(sizeof(struct frame) + size);
+    *inbox->partial = (struct frame){.size = size};
+    inbox->filled = 0;
+    return true;
+}
+
+static bool distribute(struct inbox *inbox, struct slice bytes, size_t max_bytes,
+                       struct error *error)
+{
+    while (bytes.size > 0) {
+        struct frame *frame = inbox->partial;
+        size_t wanted = (frame ? frame->size : sizeof inbox->length) - inbox->filled;
+        size_t count = MIN(wanted, bytes.size);
+        memcpy((frame ? frame->bytes : inbox->length) + inbox->filled, bytes.data, count);
+        bytes = slice_after(bytes, count);
+        if (frame)
+            add_filled(inbox, count);
+        else if (count < wanted)
+            inbox->filled += count;
+        else if (!start_frame(inbox, max_bytes, error))
+            return false;
+    }
+    return true;
+}
+
+bool inbox_read(struct inbox *inbox, int fd, size_t frame_max_bytes, struct error *error)
+{
+    uint8_t scratch[SCRATCH_BYTES];
+    struct frame *frame = inbox->partial;
+    size_t missing = frame ? frame->size - inbox->filled : 0;
+    bool large = frame ? frame->size > SCRATCH_BYTES : inbox->after_large;
+    struct iovec parts[] = {
+        {frame ? frame->bytes + inbox->filled : NULL, missing},
+        {scratch, large ? SCRATCH_AFTER_LARGE_BYTES : SCRATCH_BYTES},
+    };
+    ssize_t count = readv(fd, parts, COUNT_OF(parts));
+    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+        return true;
+    if (count < 0) {
+        error_system(error, "the connection was lost");
+        error->kind = ERROR_RETRY;
+        return false;
+    }
+    if (count == 0)
+        return error_set(error, ERROR_RETRY, "the other side closed the connection");
+
+    size_t in_place = MIN((size_t)count, missing);
+    if (frame)
+        add_filled(inbox, in_place);
+    return distribute(inbox, slice_make(scratch, (size_t)count - in_place), frame_max_bytes, error);
+}
+
+void inbox_free(struct inbox *inbox)
+{
+    for (struct frame *frame; (frame = LIST_SHIFT(&inbox->frames, struct frame, link));)
+        memory_free(frame);
+    memory_free(inbox->partial);
+    *inbox = (struct inbox){0};
+}

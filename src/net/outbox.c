@@ -1,0 +1,114 @@
+#include "net/outbox.h"
+
+#include <errno.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+
+#define PARTS_MAX 256
+
+/* Sends what lies in memory, up to the next file. `next` is the first unsent splice. */
+static ssize_t send_memory(const struct outbox *outbox, int fd, int32_t next)
+{
+    const struct wire_output *queue = &outbox->queue;
+    struct iovec parts[PARTS_MAX];
+    struct msghdr message = {.msg_iov = parts};
+    size_t at = outbox->bytes_sent;
+    size_t skip = outbox->source_sent;
+    int flags = MSG_NOSIGNAL;
+    for (int32_t i = next; message.msg_iovlen + 2 <= PARTS_MAX; i++, skip = 0) {
+        bool last = i == queue->splices.count;
+        size_t end = last ? queue->bytes.size : queue->splices.items[i].at;
+        parts[message.msg_iovlen++] = (struct iovec){queue->bytes.data + at, end - at};
+        at = end;
+        if (last)
+            break;
+        const struct wire_source *source = queue->splices.items[i].source;
+        if (source->bytes == NULL) {
+            flags |= MSG_MORE;
+            break;
+        }
+        parts[message.msg_iovlen++] =
+            (struct iovec){(uint8_t *)source->bytes + skip, source->size - skip};
+    }
+    return sendmsg(fd, &message, flags);
+}
+
+static ssize_t send_file(const struct outbox *outbox, int fd, struct wire_source *source)
+{
+    int file = source->file(source);
+    off_t position = source->position + (off_t)outbox->source_sent;
+    ssize_t count =
+        file < 0 ? 0 : sendfile(fd, file, &position, source->size - outbox->source_sent);
+    if (count != 0)
+        return count;
+    errno = ENODATA; /* it was cut or deleted after the response was made */
+    return -1;
+}
+
+/* Accounts for `count` sent bytes, and returns the first splice still unsent. */
+static int32_t advance(struct outbox *outbox, int32_t next, size_t count)
+{
+    struct wire_output *queue = &outbox->queue;
+    for (; next < queue->splices.count; next++) {
+        struct wire_splice *splice = &queue->splices.items[next];
+        size_t before = MIN(count, splice->at - outbox->bytes_sent);
+        size_t inside = MIN(count - before, splice->source->size - outbox->source_sent);
+        outbox->bytes_sent += before;
+        outbox->source_sent += inside;
+        queue->spliced_bytes -= inside;
+        count -= before + inside;
+        if (outbox->bytes_sent < splice->at || outbox->source_sent < splice->source->size)
+            return next;
+        outbox->source_sent = 0;
+        if (splice->source->release)
+            splice->source->release(splice->source);
+    }
+    outbox->bytes_sent += count;
+    return next;
+}
+
+/* Drops what has been sent, once that is most of the buffer. */
+static void compact(struct outbox *outbox)
+{
+    if (outbox->bytes_sent <= outbox->queue.bytes.size / 2)
+        return;
+    buffer_discard(&outbox->queue.bytes, outbox->bytes_sent);
+    ARRAY_EACH (splice, outbox->queue.splices)
+        splice->at -= outbox->bytes_sent;
+    outbox->bytes_sent = 0;
+}
+
+bool outbox_write(struct outbox *outbox, int fd, struct error *error)
+{
+    struct wire_output *queue = &outbox->queue;
+    int32_t next = 0;
+    bool usable = true;
+    while (outbox_backlog_bytes(outbox) > 0) {
+        struct wire_splice *splice =
+            next < queue->splices.count ? &queue->splices.items[next] : NULL;
+        bool at_file = splice && splice->at == outbox->bytes_sent && !splice->source->bytes;
+        ssize_t count =
+            at_file ? send_file(outbox, fd, splice->source) : send_memory(outbox, fd, next);
+        if (count < 0) {
+            usable = errno == EAGAIN || errno == EINTR;
+            if (!usable) {
+                error_system(error, "the connection was lost");
+                error->kind = ERROR_RETRY;
+            }
+            break;
+        }
+        next = advance(outbox, next, (size_t)count);
+    }
+    ARRAY_REMOVE(queue->splices, 0, next);
+    if (outbox_backlog_bytes(outbox) == 0)
+        outbox_free(outbox);
+    else
+        compact(outbox);
+    return usable;
+}
+
+void outbox_free(struct outbox *outbox)
+{
+    wire_output_free(&outbox->queue);
+    *outbox = (struct outbox){0};
+}

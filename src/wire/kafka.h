@@ -1,0 +1,52 @@
+/* Kafka's messages, error codes and special numbers. */
+#pragma once
+
+#define WIRE_DESCRIPTIONS "wire/kafka.def"
+#include "wire/declare.h"
+
+enum kafka_error {
+#define CODE(name, number, retriable, text) KAFKA_##name = (number),
+#include "wire/kafka/errors.def"
+#undef CODE
+};
+
+/* A few plain words, for a message. */
+const char *kafka_error_text(int code);
+
+/* Whether the same request can succeed later, perhaps at another broker. */
+bool kafka_error_retriable(int code);
+
+/* What ListOffsets takes in place of a time. */
+enum kafka_special_time {
+    KAFKA_TIME_LATEST = -1,
+    KAFKA_TIME_EARLIEST = -2,
+    KAFKA_TIME_MAX_TIMESTAMP = -3,
+    KAFKA_TIME_EARLIEST_LOCAL = -4,
+    KAFKA_TIME_LATEST_TIERED = -5,
+};
+
+enum kafka_acks { KAFKA_ACKS_ALL = -1, KAFKA_ACKS_NONE = 0, KAFKA_ACKS_LEADER = 1 };
+
+enum kafka_isolation { KAFKA_READ_UNCOMMITTED, KAFKA_READ_COMMITTED };
+
+enum kafka_resource { KAFKA_RESOURCE_TOPIC = 2, KAFKA_RESOURCE_BROKER = 4 };
+
+enum kafka_config_source {
+    KAFKA_SOURCE_TOPIC = 1,
+    KAFKA_SOURCE_DYNAMIC_BROKER = 2,
+    KAFKA_SOURCE_DYNAMIC_CLUSTER = 3,
+    KAFKA_SOURCE_STATIC_BROKER = 4,
+    KAFKA_SOURCE_DEFAULT = 5,
+};
+
+enum kafka_config_operation {
+    KAFKA_CONFIG_SET,
+    KAFKA_CONFIG_DELETE,
+    KAFKA_CONFIG_APPEND,
+    KAFKA_CONFIG_SUBTRACT,
+};
+
+#define KAFKA_TOPIC_NAME_MAX 249
+
+/* Letters, digits, '.', '_' and '-', but not "." or "..". Such a name is safe in a path. */
+bool kafka_topic_name_check(struct slice name, struct error *error);
