@@ -1,33 +1,61 @@
-# make          builds the programs into bin/
+# make            builds the programs into bin/
+# make demo       pipes a log through a broker; LOG=FILE gives it your own
+# make check      runs every test; `make unit`, `make sim` and `make cli` run one kind
+#                 ONLY=WORD picks the files with WORD in their path, NAME=WORD the tests
+# make sanitize   `make check` under ASan and UBSan; SANITIZE=1 does that for any target
+# make lint       checks the files that changed since they last passed
+# make format     lays the C sources out as `make lint` wants them
+#
+# Sources and tests are found by their place, so a new file needs no line here.
 
 LIBRARIES = libuv libsodium libisal zlib liblz4 libzstd snappy jansson inih
+
+ifdef SANITIZE
+# Linked dynamically, gcc's UBSan ignores log_path, by which the tests find a daemon's reports.
+CC = gcc
+CFLAGS = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+LDFLAGS = -static-libasan -static-libubsan
+BUILD ?= build/sanitize
+BIN ?= $(BUILD)/bin
+endif
 
 CFLAGS ?= -O2 -g
 BUILD ?= build/plain
 BIN ?= bin
+JOBS ?= $(shell nproc)
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wpointer-arith \
-	-Wno-format-truncation
-LANGUAGE = -std=c17 -D_GNU_SOURCE -Isrc $(shell pkg-config --cflags $(LIBRARIES))
-COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
-LINK := $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
-LDLIBS := $(shell pkg-config --libs $(LIBRARIES)) -lm
+	-Wno-format-truncation -Wno-unknown-warning-option
+LANGUAGE := -std=c17 -D_GNU_SOURCE -Isrc $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
+LDLIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
+
+# The flags above are read before a target can install packages, so such a target goes on in
+# a second make, which uses every core.
+AGAIN = --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 PROGRAMS = $(patsubst src/cmd/%.c,$(BIN)/%,$(wildcard src/cmd/*.c))
-LIBRARY_SOURCES = $(filter-out src/cmd/%,$(wildcard src/*/*.c))
 
-.PHONY: all clean format
+.PHONY: all clean demo format have-packages
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/libmq.a $(PROGRAMS)
 
-$(BUILD)/%.o: %.c
+have-packages:
+	@src/dist/packages check build
+
+$(BUILD)/%.o: %.c | have-packages
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/libmq.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+$(BUILD)/libmq.a: $(call objects,$(filter-out src/cmd/%,$(wildcard src/*/*.c)))
+
+$(BUILD)/%.a:
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
@@ -35,10 +63,17 @@ $(BIN)/%: $(BUILD)/src/cmd/%.o $(BUILD)/libmq.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LDLIBS)
 
+demo:
+	@src/dist/packages install build
+	@echo 'Building mq.'
+	@$(MAKE) $(AGAIN) all
+	@PATH="$(abspath $(BIN)):$$PATH" src/dist/demo $${LOG:+"$$LOG"}
+
 format:
-	find src tests -name '*.[ch]' -exec clang-format -i {} +
+	@find src tests -name '*.[ch]' -exec clang-format -i {} +
 
 clean:
 	rm -rf build $(PROGRAMS)
 
--include $(wildcard $(BUILD)/*/*/*.d)
+include $(wildcard tests/*.mk tests/*/*.mk)
+-include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)

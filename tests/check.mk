@@ -1,0 +1,42 @@
+# tests/unit/*_test.c   a cmocka program each
+# tests/sim/*_test.c    the same, with tests/fault/world/ in place of disk, time and network
+# tests/cli/*.bats      the programs, as users run them
+# tests/fault/*.c       a helper program each, on the PATH of the bats tests
+#
+# The other C files in unit/ and sim/ are what those tests share.
+
+TESTS_unit = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+TESTS_sim = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/sim/*_test.c))
+TESTS_cli = $(wildcard tests/cli/*.bats)
+TESTS_check = $(TESTS_cli) $(TESTS_sim) $(TESTS_unit)
+HELPERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fault/*.c))
+WORLD = $(call objects,$(wildcard tests/fault/world/*.c))
+
+is_chosen = $(if $(ONLY),$(findstring $(ONLY),$(1)),all)
+CHOSEN = $(foreach test,$(TESTS_$(KIND)),$(if $(call is_chosen,$(test)),$(test)))
+
+.PHONY: check unit sim cli sanitize chosen-tests
+
+$(BUILD)/tests/%.o: LANGUAGE += -Itests
+
+$(BUILD)/libtest.a: $(call objects,$(filter-out %_test.c,$(wildcard tests/unit/*.c tests/sim/*.c)))
+
+$(TESTS_unit) $(TESTS_sim): LDLIBS += -lcmocka
+
+$(TESTS_unit) $(HELPERS): %: %.o $(BUILD)/libtest.a $(BUILD)/libmq.a
+	$(LINK) -o $@ $^ $(LDLIBS)
+
+# The linker takes nothing from an archive that an object before it has defined.
+$(TESTS_sim): %: %.o $(WORLD) $(BUILD)/libtest.a $(BUILD)/libmq.a
+	$(LINK) -o $@ $^ $(LDLIBS)
+
+check unit sim cli:
+	@src/dist/packages install build test
+	@$(MAKE) $(AGAIN) chosen-tests KIND=$@
+
+sanitize:
+	@$(MAKE) --no-print-directory check SANITIZE=1
+
+chosen-tests: $(filter-out %.bats,$(CHOSEN)) $(if $(filter %.bats,$(CHOSEN)),$(PROGRAMS) $(HELPERS))
+	@MQ_TEST_BUILD='$(abspath $(BUILD))' MQ_TEST_BIN='$(abspath $(BIN))' MQ_TEST_NAME="$(NAME)" \
+		tests/run $(JOBS) $(CHOSEN)
