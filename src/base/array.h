@@ -17,7 +17,7 @@
 
 /* Loops with `item` pointing at each element. */
 #define ARRAY_EACH(item, array)                                                                    \
-    for (__typeof__((array).items) item = (array).items;                                           \
+    for (__typeof__(*(array).items) *item = (array).items;                                         \
          (array).count > 0 && item < (array).items + (array).count; item++)
 
 /* Opens a zeroed slot at `index` and returns a pointer to it. */

@@ -1,0 +1,87 @@
+#include "cli/json.h"
+
+#include "base/text.h"
+
+typedef int8_t block __attribute__((vector_size(16)));
+
+size_t json_plain_size(struct slice text)
+{
+    size_t size = 0;
+    for (block bytes; size + sizeof bytes <= text.size; size += sizeof bytes) {
+        memcpy(&bytes, text.data + size, sizeof bytes);
+        /* They are signed, so those from 0x80 on are below a space too. */
+        block special = (bytes < ' ') | (bytes == '"') | (bytes == '\\') | (bytes == 0x7f);
+        uint64_t halves[2];
+        memcpy(halves, &special, sizeof halves);
+        if (halves[0])
+            return size + (size_t)__builtin_ctzll(le64toh(halves[0])) / 8;
+        if (halves[1])
+            return size + 8 + (size_t)__builtin_ctzll(le64toh(halves[1])) / 8;
+    }
+    for (; size < text.size; size++) {
+        uint8_t byte = text.data[size];
+        if (byte < ' ' || byte == '"' || byte == '\\' || byte >= 0x7f)
+            break;
+    }
+    return size;
+}
+
+static void put_escape(struct buffer *out, uint8_t code)
+{
+    static const char letters[256] = {
+        ['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
+    static const char hex[] = "0123456789abcdef";
+    if (letters[code])
+        buffer_append(out, slice_make((char[]){'\\', letters[code]}, 2));
+    else
+        buffer_append(out,
+                      slice_make((char[]){'\\', 'u', '0', '0', hex[code >> 4], hex[code & 15]}, 6));
+}
+
+bool json_put_string(struct buffer *out, struct slice text)
+{
+    size_t start = out->size;
+    buffer_reserve(out, text.size + 2);
+    buffer_put_byte(out, '"');
+    while (text.size > 0) {
+        size_t size = json_plain_size(text);
+        buffer_append(out, slice_make(text.data, size));
+        text = slice_after(text, size);
+        if (text.size == 0)
+            break;
+        size = text_character_size(text);
+        if (size == 0) {
+            out->size = start;
+            return false;
+        }
+        /* Terminals obey U+0080 to U+009F, so those are escaped as well. */
+        if (size == 1 || (text.data[0] == 0xc2 && text.data[1] < 0xa0))
+            put_escape(out, text.data[size - 1]);
+        else
+            buffer_append(out, slice_make(text.data, size));
+        text = slice_after(text, size);
+    }
+    buffer_put_byte(out, '"');
+    return true;
+}
+
+void json_put_integer(struct buffer *out, int64_t number)
+{
+    enum { DIGITS_MAX = 20 };
+    /* Twice the room, so that the copy can be of a fixed size. */
+    uint8_t digits[2 * DIGITS_MAX] = {0};
+    uint8_t *at = digits + DIGITS_MAX;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    for (; rest >= 100; rest /= 100) {
+        unsigned pair = (unsigned)(rest % 100);
+        *--at = (uint8_t)('0' + pair % 10);
+        *--at = (uint8_t)('0' + pair / 10);
+    }
+    *--at = (uint8_t)('0' + rest % 10);
+    if (rest >= 10)
+        *--at = (uint8_t)('0' + rest / 10);
+    if (number < 0)
+        *--at = '-';
+    memcpy(buffer_reserve(out, DIGITS_MAX), at, DIGITS_MAX);
+    out->size += (size_t)(digits + DIGITS_MAX - at);
+}
