@@ -118,9 +118,13 @@ bool file_flush_directory(const char *path, struct error *error)
 
 bool file_make_directories(const char *path, struct error *error)
 {
-    if (disk_size_of(path) >= 0)
-        return true;
     struct path parent = path_parent(path);
+    if (disk_size_of(path) >= 0) {
+        /* Whoever made it may have been killed before the flush. A parent that cannot be flushed
+         * at all, such as an unreadable /home, is not one that was made here. */
+        return disk_flush_directory(parent.text) || errno != EIO ||
+               error_system(error, "cannot flush %s", parent.text);
+    }
     if (errno == ENOENT && !file_make_directories(parent.text, error))
         return false;
     if (!disk_make_directory(path) && errno != EEXIST)

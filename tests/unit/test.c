@@ -98,12 +98,13 @@ void test_compare_bytes(const char *file, int line, const char *what, struct sli
 }
 
 /* A failed assert() fails its test, with the seed named, instead of ending the program. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
- */
-void __assert_fail(const char *condition, const char *file, unsigned line, const char *function)
+/* NOLINTBEGIN(bugprone-reserved-identifier): the names are glibc's. */
+void __assert_fail(const char *__assertion, const char *__file, unsigned __line,
+                   const char *__function)
 {
-    test_fail(file, (int)line, "%s asserts %s", function, condition);
+    test_fail(__file, (int)__line, "%s asserts %s", __function, __assertion);
 }
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 int main(void)
 {
