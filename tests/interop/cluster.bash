@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # A cluster of servers on loopback, Kafka's or ours, described by a directory:
 #
 #     DIR/ID/address    HOST:PORT, where node ID serves clients
@@ -20,13 +21,14 @@ poll_until() {
     done
 }
 
-# unused_ports COUNT: prints that many, one a line. They lie below the range that
-# Linux gives to outgoing connections, so a node finds its port free on restart.
+# unused_ports COUNT: prints that many, one a line. They lie above the ports that
+# Linux gives to outgoing connections, so a node finds its own free on restart, and
+# apart from those that tests/cli/helpers.bash hands out.
 unused_ports() {
     local taken port count=$1
     taken=$(awk '{ print $2 }' /proc/net/tcp*)
     while ((count > 0)); do
-        port=$((20000 + SRANDOM % 12000))
+        port=$((61000 + SRANDOM % 4500))
         [[ $taken != *$(printf :%04X "$port")* ]] || continue
         taken+=$(printf :%04X "$port")
         count=$((count - 1))
@@ -34,7 +36,8 @@ unused_ports() {
     done
 }
 
-# A zombie counts, since nothing may be there to reap an orphan.
+# A zombie counts, since nothing may be there to reap an orphan, but only when its last
+# thread is gone: until then it holds its ports and locks.
 process_has_ended() {
     ! grep -qs '^State:.[^Z]\|^Threads:.\([2-9]\|1.\)' "/proc/$1/status"
 }
@@ -50,6 +53,19 @@ node_run() {
     disown $!
 }
 
+node_is_ready_or_gone() {
+    "${@:2}" || process_has_ended "$(<"$1/pid")"
+}
+
+# node_await DIR/ID COMMAND...: returns when COMMAND says that the node serves, or fails with the
+# end of its log.
+node_await() {
+    poll_until 180 node_is_ready_or_gone "$@" && "${@:2}" && return
+    echo "the server in $1 did not start:" >&2
+    tail -n 20 "$1/log" >&2
+    return 1
+}
+
 # node_stop DIR/ID [SIGNAL]: returns when the process is gone.
 node_stop() {
     local pid
@@ -59,12 +75,17 @@ node_stop() {
     poll_until 60 process_has_ended "$pid" && rm "$1/pid"
 }
 
+# cluster_each DIR COMMAND [ARGUMENT]...: runs `COMMAND DIR/ID ARGUMENT...` for every node.
+cluster_each() {
+    local node
+    for node in "$1"/[0-9]*; do
+        "$2" "$node" "${@:3}" || return
+    done
+}
+
 # cluster_stop DIR [SIGNAL]: the default, KILL, suits data that is about to be deleted.
 cluster_stop() {
-    local node
-    for node in "$1"/*/; do
-        node_stop "$node" "${2:-KILL}" || return
-    done
+    cluster_each "$1" node_stop "${2:-KILL}"
 }
 
 # cluster_brokers DIR: prints HOST:PORT[,...].

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Apache Kafka as a peer: gets it from Maven Central, runs its tools, and runs
 # KRaft clusters on loopback. cluster.bash describes a cluster's directory.
 #
@@ -9,7 +10,7 @@ KAFKA_SCRIPTS=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 KAFKA_VERSION=${KAFKA_VERSION:-4.4.0}
 KAFKA_JARS=$(realpath -m "$KAFKA_SCRIPTS/../../build/kafka-$KAFKA_VERSION")
 
-# shellcheck source=tests/interop/cluster.bash
+# shellcheck source=cluster.bash
 source "$KAFKA_SCRIPTS/cluster.bash"
 
 # These start soonest and take least memory. The benchmark sets its own for servers.
@@ -81,30 +82,12 @@ kafka_launch() {
         -cp "$KAFKA_JARS/*" kafka.Kafka "$1/server.properties"
 }
 
-kafka_has_started() {
-    grep -q 'Kafka Server started' "$1/log"
-}
-
-kafka_has_started_or_ended() {
-    kafka_has_started "$1" || process_has_ended "$(<"$1/pid")"
-}
-
-# kafka_await DIR/ID: returns when the node serves, or fails with the end of its log.
+# kafka_await DIR/ID: returns when the node serves.
 kafka_await() {
-    poll_until 180 kafka_has_started_or_ended "$1" && kafka_has_started "$1" && return
-    echo "Kafka did not start in $1:" >&2
-    tail -n 20 "$1/log" >&2
-    return 1
+    node_await "$1" grep -q 'Kafka Server started' "$1/log"
 }
 
 # kafka_start DIR NODES [KEY=VALUE]...: formats a cluster and returns when it serves.
 kafka_start() {
-    local id
-    kafka_format "$@" || return
-    for ((id = 1; id <= $2; id++)); do
-        kafka_launch "$1/$id"
-    done
-    for ((id = 1; id <= $2; id++)); do
-        kafka_await "$1/$id" || return
-    done
+    kafka_format "$@" && cluster_each "$1" kafka_launch && cluster_each "$1" kafka_await
 }

@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# The two systems. Each has the same functions, called as "${SIDE}_launch" and so on:
+#
+#     describe                       prints its version
+#     format DIR NODES [KEY=VALUE]   as in kafka.bash; mq ignores Kafka's settings
+#     launch DIR/ID, await DIR/ID    the same
+#     freeze DIR, thaw DIR           around the other side's turn
+
+# What Kafka's start script passes. The larger heap that its manual shows is for a broker with
+# thousands of partitions, and would count against it in the memory row.
+# shellcheck disable=SC2034 # kafka_launch reads it
+KAFKA_SERVER_JVM=(-Xms1g -Xmx1g -server -XX:+UseG1GC -XX:MaxGCPauseMillis=20
+    -XX:InitiatingHeapOccupancyPercent=35 -XX:+ExplicitGCInvokesConcurrent -XX:MaxInlineLevel=15)
+
+# shellcheck disable=SC2034 # turns.bash reads these
+{
+    KAFKA_TUNING=(
+        # Linux sizes socket buffers better than the fixed 100 KiB.
+        socket.send.buffer.bytes=-1 socket.receive.buffer.bytes=-1
+        "num.recovery.threads.per.data.dir=$(nproc)"
+        # Otherwise deleted topics stay for a minute, and are written back in later turns.
+        log.segment.delete.delay.ms=0 log.initial.task.delay.ms=0
+    )
+
+    # A cluster that is frozen between turns must not take its brokers for dead.
+    KAFKA_FREEZABLE=(broker.session.timeout.ms=3600000)
+}
+
+kafka_describe() {
+    echo "Apache Kafka $KAFKA_VERSION on $(java --version | head -n 1)"
+}
+
+# kafka_signal SIGNAL DIR
+kafka_signal() {
+    cluster_pids "$2" | xargs kill -s "$1"
+}
+
+kafka_freeze() {
+    kafka_signal STOP "$1"
+}
+
+kafka_thaw() {
+    kafka_signal CONT "$1"
+}
+
+mq_describe() {
+    echo "$(mq-brokerd --version) ($(git -C "$BENCH" describe --always --dirty 2>/dev/null ||
+        echo 'no commit'))"
+}
+
+mq_format() {
+    (($2 == 1)) || fail "mq_format lays out one broker, not $2"
+    mkdir -p "$1/1"
+    echo "127.0.0.1:$(unused_ports 1)" >"$1/1/address"
+}
+
+mq_launch() {
+    node_run "$1" mq-brokerd --dir "$1/data" --listen "$(<"$1/address")" --ready-fd 4 4>"$1/ready"
+}
+
+mq_await() {
+    node_await "$1" test -s "$1/ready"
+}
+
+# An idle mq-brokerd takes nothing from Kafka.
+mq_freeze() {
+    :
+}
+
+mq_thaw() {
+    :
+}
