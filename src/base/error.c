@@ -4,10 +4,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
+/* A long name in the text must not crowd the cause out. */
 static void append_cause(struct error *error, const char *cause)
 {
-    size_t used = strlen(error->message);
+    size_t kept_for_cause = MIN(strlen(cause) + sizeof ": ", sizeof error->message / 2);
+    size_t used = MIN(strlen(error->message), sizeof error->message - kept_for_cause);
     snprintf(error->message + used, sizeof error->message - used, ": %.*s",
              (int)sizeof error->message - 3, cause);
 }

@@ -175,6 +175,8 @@ void channel_start(struct channel *channel, const struct channel_events *events,
     channel->events = events;
     channel->owner = owner;
     watch(channel);
+    if (outbox_backlog_bytes(&channel->outbox) > 0)
+        service_soon(channel);
 }
 
 static void free_channel(uv_handle_t *handle)

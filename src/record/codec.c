@@ -16,6 +16,9 @@
 /* zlib's way to ask for gzip framing. */
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
+/* At its best, snappy makes 64 bytes of 3. A block that claims more gets no memory. */
+#define SNAPPY_RATIO_MAX 22
+
 enum outcome { UNPACKED, MALFORMED, TOO_LARGE };
 
 struct unpacking {
@@ -84,6 +87,8 @@ static enum outcome unpack_snappy_block(const struct unpacking *job, struct slic
     const char *packed = (const char *)block.data;
     size_t size;
     if (!packed || snappy_uncompressed_length(packed, block.size, &size) != SNAPPY_OK)
+        return MALFORMED;
+    if (size / SNAPPY_RATIO_MAX > block.size)
         return MALFORMED;
     if (size > job->max_bytes - job->out->size)
         return TOO_LARGE;
