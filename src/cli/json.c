@@ -38,11 +38,8 @@ static void put_escape(struct buffer *out, uint8_t code)
                       slice_make((char[]){'\\', 'u', '0', '0', hex[code >> 4], hex[code & 15]}, 6));
 }
 
-bool json_put_string(struct buffer *out, struct slice text)
+bool json_put_characters(struct buffer *out, struct slice text)
 {
-    size_t start = out->size;
-    buffer_reserve(out, text.size + 2);
-    buffer_put_byte(out, '"');
     while (text.size > 0) {
         size_t size = json_plain_size(text);
         buffer_append(out, slice_make(text.data, size));
@@ -50,10 +47,8 @@ bool json_put_string(struct buffer *out, struct slice text)
         if (text.size == 0)
             break;
         size = text_character_size(text);
-        if (size == 0) {
-            out->size = start;
+        if (size == 0)
             return false;
-        }
         /* Terminals obey U+0080 to U+009F, so those are escaped as well. */
         if (size == 1 || (text.data[0] == 0xc2 && text.data[1] < 0xa0))
             put_escape(out, text.data[size - 1]);
@@ -61,8 +56,18 @@ bool json_put_string(struct buffer *out, struct slice text)
             buffer_append(out, slice_make(text.data, size));
         text = slice_after(text, size);
     }
-    buffer_put_byte(out, '"');
     return true;
+}
+
+bool json_put_string(struct buffer *out, struct slice text)
+{
+    size_t start = out->size;
+    buffer_put_byte(out, '"');
+    bool valid = json_put_characters(out, text);
+    buffer_put_byte(out, '"');
+    if (!valid)
+        out->size = start;
+    return valid;
 }
 
 void json_put_integer(struct buffer *out, int64_t number)

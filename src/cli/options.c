@@ -99,6 +99,25 @@ bool option_given(const struct option_group *group, const char *name)
     return group->given & bit_of(group, option_find(group, name));
 }
 
+bool option_check_exclusive(const struct option_group *group, const char *names,
+                            struct error *error)
+{
+    struct slice rest = slice_text(names);
+    const char *earlier = NULL;
+    for (struct slice name; slice_split(&rest, ' ', &name);) {
+        for (const struct option_spec *spec = group->specs; spec < group->specs + group->count;
+             spec++) {
+            if (!slice_is(name, spec->name) || !(group->given & bit_of(group, spec)))
+                continue;
+            if (earlier)
+                return error_set(error, ERROR_USAGE, "--%s and --%s do not go together", earlier,
+                                 spec->name);
+            earlier = spec->name;
+        }
+    }
+    return true;
+}
+
 bool option_set(struct option_group *group, const struct option_spec *spec, const char *text,
                 struct error *error)
 {

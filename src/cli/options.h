@@ -63,6 +63,15 @@ option_parser option_parse_flag, option_parse_text, option_parse_list, option_pa
 /* For parsers: the place of `text` among `choices`, which is written "a|b|c". */
 bool option_choose(const char *text, const char *choices, int *index, struct error *error);
 
+/* Defines a parser for a `type` whose values are numbered as the choices are. */
+#define OPTION_CHOICE_PARSER(name, type, choices)                                                  \
+    static bool name(const char *text, void *field, struct error *error)                           \
+    {                                                                                              \
+        int index;                                                                                 \
+        return option_choose(text, choices, &index, error) &&                                      \
+               (*(type *)field = (type)index, true);                                               \
+    }
+
 /* Splits NAME=VALUE. */
 bool option_split_pair(const char *text, struct slice *name, struct slice *value,
                        struct error *error);
@@ -71,6 +80,10 @@ bool option_split_pair(const char *text, struct slice *name, struct slice *value
 const struct option_spec *option_find(const struct option_group *group, const char *name);
 
 bool option_given(const struct option_group *group, const char *name);
+
+/* Fails if two of the options, whose names have spaces between, were given. */
+bool option_check_exclusive(const struct option_group *group, const char *names,
+                            struct error *error);
 
 /* Sets an option from the command line. `text` is NULL for a flag. */
 bool option_set(struct option_group *group, const struct option_spec *spec, const char *text,

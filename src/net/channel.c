@@ -225,6 +225,11 @@ bool channel_in_frame(const struct channel *channel)
     return channel->inbox.partial != NULL || channel->inbox.filled > 0;
 }
 
+size_t channel_partial_bytes(const struct channel *channel)
+{
+    return channel->inbox.filled;
+}
+
 void channel_pause(struct channel *channel, bool paused)
 {
     if (channel->paused == paused)

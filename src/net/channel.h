@@ -63,6 +63,9 @@ size_t channel_backlog_bytes(const struct channel *channel);
 /* Whether part of a frame has come and the rest has not. */
 bool channel_in_frame(const struct channel *channel);
 
+/* How much of that frame has come. */
+size_t channel_partial_bytes(const struct channel *channel);
+
 /* While paused, no frame is delivered and the peer is held back. */
 void channel_pause(struct channel *channel, bool paused);
 

@@ -1,0 +1,26 @@
+/* The options by which every tool finds its cluster, and the settings file behind them. */
+#pragma once
+
+#include "cli/command.h"
+#include "client/client.h"
+
+extern struct option_group session_settings; /* which the file can set too */
+extern struct option_group session_file_options;
+
+/* For a command's `groups`. */
+#define SESSION_OPTIONS &session_settings, &session_file_options
+
+/* A client for client_destroy(). With `outlast` it waits for the end of any outage. */
+struct client *session_open(bool outlast, struct error *error);
+
+typedef bool session_action(struct client *client, struct operands operands, struct error *error);
+
+/* Calls the action with a client. */
+bool session_run(session_action *action, struct operands operands, struct error *error);
+
+/* Defines run_ACTION, for a command's `run`. */
+#define SESSION_COMMAND(action)                                                                    \
+    static bool run_##action(struct operands operands, struct error *error)                        \
+    {                                                                                              \
+        return session_run(action, operands, error);                                               \
+    }

@@ -1,0 +1,38 @@
+#include "client/call.h"
+
+struct call *call_create(const struct wire_api *api)
+{
+    struct call *call = MEMORY_NEW(struct call);
+    call->api = api;
+    call->request = wire_allocate(api->request(), 1, &call->arena);
+    call->max_version = api->max_version;
+    return call;
+}
+
+void call_free(struct call *call)
+{
+    if (call == NULL)
+        return;
+    if (call->sent && !call->finished) {
+        call->abandoned = true;
+        return;
+    }
+    list_remove(&call->link);
+    arena_free(&call->arena);
+    memory_free(call->frame);
+    memory_free(call);
+}
+
+bool call_check_code(int code, struct slice message, struct error *error)
+{
+    if (code == KAFKA_NONE)
+        return true;
+    enum error_kind kind = kafka_error_retriable(code)     ? ERROR_RETRY
+                           : code == KAFKA_CORRUPT_MESSAGE ? ERROR_DATA
+                                                           : ERROR_FAILED;
+    if (message.size == 0)
+        message = slice_text(kafka_error_text(code));
+    else if (message.data[message.size - 1] == '.')
+        message.size--;
+    return error_set(error, kind, "%.*s", SLICE_PRINT(message));
+}

@@ -1,0 +1,235 @@
+#include "client/lookup.h"
+
+#include "base/clock.h"
+#include "client/request.h"
+#include "client/route.h"
+
+#define AT_HAND_MS (2 * SECOND_MS)
+
+struct query {
+    struct route route;
+    int64_t *result;
+    bool settled;
+};
+
+struct survey {
+    struct client *client;
+    struct query *queries;
+    int32_t count;
+    int32_t unsettled;
+    struct table routes;
+    int64_t time_ms;
+    ARRAY(struct call *) calls;
+};
+
+static void survey_start(struct survey *survey, const struct spans *spans, int64_t *results)
+{
+    survey->count = survey->unsettled = spans->list.count;
+    survey->queries = memory_zeroed((size_t)survey->count, sizeof *survey->queries);
+    for (int32_t i = 0; i < survey->count; i++) {
+        const struct span *span = &spans->list.items[i];
+        struct query *query = &survey->queries[i];
+        query->route.key = (struct route_key){catalog_get(survey->client, slice_text(span->topic)),
+                                              span->partition};
+        query->result = &results[i];
+        results[i] = -1;
+        table_put(&survey->routes, SLICE_OF(query->route.key), &query->route);
+    }
+}
+
+static void survey_free(struct survey *survey)
+{
+    ARRAY_EACH (call, survey->calls)
+        call_free(*call);
+    ARRAY_FREE(survey->calls);
+    for (int32_t i = 0; i < survey->count; i++)
+        route_free(&survey->queries[i].route);
+    table_free(&survey->routes);
+    memory_free(survey->queries);
+}
+
+static struct query *find_query(const struct survey *survey, struct slice topic, int32_t index)
+{
+    struct route *route = route_find(&survey->routes, catalog_get(survey->client, topic), index);
+    return route ? CONTAINER_OF(route, struct query, route) : NULL;
+}
+
+static void settle(struct survey *survey, struct query *query)
+{
+    query->settled = true;
+    survey->unsettled--;
+}
+
+static struct call *ask_offsets(struct survey *survey, struct client_node *node)
+{
+    struct call *call = NULL;
+    int64_t now_ms = clock_steady_ms();
+    for (struct query *query = survey->queries; query < survey->queries + survey->count; query++) {
+        struct route *route = &query->route;
+        if (query->settled || route->in_flight ||
+            route_leader(survey->client, route, now_ms) != node)
+            continue;
+        call = call ? call : call_create(&list_offsets_api);
+        struct list_offsets_request *request = call->request;
+        request->replica_id = -1;
+        struct slice name = slice_text(route->key.topic->name);
+        if (request->topics.count == 0 || !slice_equal(ARRAY_LAST(request->topics).name, name))
+            WIRE_PUSH(&call->arena, list_offsets_request_topic, request->topics)->name = name;
+        route_sent(route, node);
+        *WIRE_PUSH(&call->arena, list_offsets_request_partition,
+                   ARRAY_LAST(request->topics).partitions) =
+            (struct list_offsets_request_partition){(int32_t)route->key.index, route->leader_epoch,
+                                                    survey->time_ms};
+    }
+    if (call)
+        connection_send(&node->data, call);
+    return call;
+}
+
+static bool take_offsets(struct survey *survey, const struct client_node *node,
+                         const struct list_offsets_response *response, struct error *error)
+{
+    ARRAY_EACH (topic, response->topics) {
+        ARRAY_EACH (answer, topic->partitions) {
+            struct query *query = find_query(survey, topic->name, answer->index);
+            if (query == NULL || query->route.in_flight == 0 || query->route.node != node)
+                continue;
+            if (call_check_code(answer->error_code, SLICE_NULL, error)) {
+                route_succeeded(&query->route);
+                *query->result = answer->offset;
+                settle(survey, query);
+            } else if (error->kind == ERROR_RETRY) {
+                route_failed(survey->client, &query->route, error);
+            } else {
+                return route_blame(&query->route, error);
+            }
+        }
+    }
+    return true;
+}
+
+static bool take_call(struct survey *survey, const struct client_node *node,
+                      const struct call *call, struct error *error)
+{
+    if (call->failed)
+        *error = call->error;
+    else if (take_offsets(survey, node, call->response, error))
+        error_format(error, ERROR_RETRY, "the broker's answer leaves the partition out");
+    if (error->kind != ERROR_RETRY)
+        return false;
+    for (struct query *query = survey->queries; query < survey->queries + survey->count; query++)
+        if (query->route.in_flight > 0 && query->route.node == node)
+            route_failed(survey->client, &query->route, error);
+    return true;
+}
+
+/* Keeps one call going to each broker that has something to tell. */
+static bool exchange(struct survey *survey, struct error *error)
+{
+    for (int32_t i = 0; i < survey->client->nodes.count; i++) {
+        struct client_node *node = survey->client->nodes.items[i];
+        struct call **call =
+            i < survey->calls.count ? &survey->calls.items[i] : ARRAY_PUSH(survey->calls);
+        if (*call && !(*call)->finished)
+            continue;
+        if (*call && !take_call(survey, node, *call, error))
+            return false;
+        call_free(*call);
+        *call = ask_offsets(survey, node);
+    }
+    return true;
+}
+
+static bool tend(struct survey *survey, int64_t elapsed_ms, bool at_hand, struct error *error)
+{
+    for (struct query *query = survey->queries; query < survey->queries + survey->count; query++) {
+        struct route *route = &query->route;
+        if (query->settled)
+            continue;
+        bool hopeful = route_tend(survey->client, route, elapsed_ms, error);
+        if (!hopeful && !at_hand)
+            return false;
+        if (at_hand &&
+            (!hopeful || route->stalled_ms > AT_HAND_MS || route_partition(route)->leader_id < 0)) {
+            route->in_flight = 0;
+            settle(survey, query);
+        }
+    }
+    return true;
+}
+
+static bool survey_offsets(struct client *client, const struct spans *spans, int64_t time_ms,
+                           int64_t *offsets, bool at_hand, struct error *error)
+{
+    struct survey survey = {.client = client, .time_ms = time_ms};
+    struct stopwatch stopwatch = {0};
+    survey_start(&survey, spans, offsets);
+    bool sound;
+    while ((sound = exchange(&survey, error) &&
+                    tend(&survey, stopwatch_lap(&stopwatch), at_hand, error)) &&
+           survey.unsettled > 0)
+        client_wait(client, CLIENT_TICK_MS);
+    survey_free(&survey);
+    return sound;
+}
+
+bool lookup_offsets(struct client *client, const struct spans *spans, int64_t time_ms,
+                    int64_t *offsets, struct error *error)
+{
+    return survey_offsets(client, spans, time_ms, offsets, false, error);
+}
+
+bool lookup_offsets_at_hand(struct client *client, const struct spans *spans, int64_t time_ms,
+                            int64_t *offsets, struct error *error)
+{
+    return survey_offsets(client, spans, time_ms, offsets, true, error);
+}
+
+static struct call *ask_sizes(const struct survey *survey, struct client_node *node)
+{
+    struct call *call = NULL;
+    for (struct query *query = survey->queries; query < survey->queries + survey->count; query++) {
+        if (node->id < 0 || route_partition(&query->route)->leader_id != node->id)
+            continue;
+        call = call ? call : call_create(&describe_log_dirs_api);
+        struct describe_log_dirs_request *request = call->request;
+        struct slice name = slice_text(query->route.key.topic->name);
+        if (request->topics.count == 0 || !slice_equal(ARRAY_LAST(request->topics).topic, name))
+            WIRE_PUSH(&call->arena, describe_log_dirs_request_topic, request->topics)->topic = name;
+        WIRE_PUSH_VALUE(&call->arena, ARRAY_LAST(request->topics).partitions,
+                        (int32_t)query->route.key.index);
+    }
+    if (call)
+        connection_send(&node->control, call);
+    return call;
+}
+
+static void take_sizes(const struct survey *survey,
+                       const struct describe_log_dirs_response *response)
+{
+    ARRAY_EACH (directory, response->results) {
+        ARRAY_EACH (topic, directory->topics) {
+            ARRAY_EACH (answer, topic->partitions) {
+                struct query *query = find_query(survey, topic->name, answer->index);
+                if (query && !answer->is_future_key)
+                    *query->result = answer->partition_size;
+            }
+        }
+    }
+}
+
+void lookup_sizes(struct client *client, const struct spans *spans, int64_t *sizes_bytes)
+{
+    struct survey survey = {.client = client};
+    survey_start(&survey, spans, sizes_bytes);
+    ARRAY_EACH (node, client->nodes) {
+        struct call *call = ask_sizes(&survey, *node);
+        *ARRAY_PUSH(survey.calls) = call;
+    }
+    request_await_all(client, survey.calls.items, survey.calls.count,
+                      MIN(AT_HAND_MS, client->timeout_ms));
+    ARRAY_EACH (call, survey.calls)
+        if (*call && (*call)->response)
+            take_sizes(&survey, (*call)->response);
+    survey_free(&survey);
+}

@@ -1,0 +1,19 @@
+/* Asking each partition's leader about its log. */
+#pragma once
+
+#include "client/client.h"
+#include "client/span.h"
+
+/* Fills `offsets` with one for each span's partition, which must be in the
+ * catalog, and only once among the spans. `time_ms` is a time, or
+ * KAFKA_TIME_EARLIEST or KAFKA_TIME_LATEST; the end counts open transactions in.
+ * An offset is -1 if no record is that late. */
+bool lookup_offsets(struct client *client, const struct spans *spans, int64_t time_ms,
+                    int64_t *offsets, struct error *error);
+
+/* The same for a report on a cluster in trouble: -1 where no leader answers soon. */
+bool lookup_offsets_at_hand(struct client *client, const struct spans *spans, int64_t time_ms,
+                            int64_t *offsets, struct error *error);
+
+/* The bytes that each partition takes on its leader, or -1 if that does not tell. */
+void lookup_sizes(struct client *client, const struct spans *spans, int64_t *sizes_bytes);

@@ -1,0 +1,326 @@
+#include "client/producer.h"
+
+#include "base/clock.h"
+#include "client/admin.h"
+#include "client/delivery.h"
+
+/* All batches together, and those of them still being filled. One larger batch may go alone. */
+#define HELD_MAX_BYTES (20 * MIB)
+#define OPEN_MAX_BYTES (HELD_MAX_BYTES / 2)
+
+/* A partition's closed batches: enough to keep the wire and the compressors
+ * busy, and few enough for their memory to stay in the cache. */
+#define QUEUED_MAX (DELIVERY_IN_FLIGHT_MAX + 3)
+
+/* While records keep coming, a batch that few of them go to still leaves after this. */
+#define BUSY_LINGER_MS 100
+
+#define FIRST_CAPACITY_BYTES KIB
+
+/* Kafka's default, for a cluster that keeps its settings from us. */
+#define ASSUMED_LIMIT_BYTES 1048588
+
+/* New partitions come into use within this. */
+#define CATALOG_AGE_MS (10 * SECOND_MS)
+
+/* builder_add() asks for a little more room than it uses. */
+#define SLACK_BYTES BYTES_VARINT_MAX
+
+struct producer_partition {
+    struct builder open;
+    size_t limit_bytes; /* what `open` can reach as it is; 0 if there is no open batch */
+    size_t expected_bytes;
+    int64_t opened_ms;
+    struct list_link link;
+    struct delivery_queue queue;
+};
+
+struct producer_topic {
+    struct producer *producer;
+    struct catalog_topic *known;
+    size_t batch_bytes;
+    size_t batch_max_bytes;
+    struct partitioner partitioner;
+    ARRAY(struct producer_partition *) partitions;
+};
+
+struct producer {
+    struct client *client;
+    struct producer_options options;
+    struct delivery delivery;
+    ARRAY(struct producer_topic *) topics;
+    struct list open; /* partitions with an open batch, oldest first */
+    size_t open_bytes;
+    bool failed;
+    struct error failure;
+};
+
+struct producer *producer_create(struct client *client, const struct producer_options *options)
+{
+    struct producer *producer = MEMORY_NEW(struct producer);
+    producer->client = client;
+    producer->options = *options;
+    producer->delivery =
+        (struct delivery){.client = client, .acks = options->acks, .codec = options->codec};
+    return producer;
+}
+
+void producer_destroy(struct producer *producer)
+{
+    delivery_free(&producer->delivery);
+    ARRAY_EACH (topic, producer->topics) {
+        ARRAY_EACH (partition, (*topic)->partitions) {
+            builder_free(&(*partition)->open);
+            memory_free(*partition);
+        }
+        ARRAY_FREE((*topic)->partitions);
+        memory_free(*topic);
+    }
+    ARRAY_FREE(producer->topics);
+    memory_free(producer);
+}
+
+static void adopt_partitions(struct producer_topic *topic)
+{
+    for (int32_t i = topic->partitions.count; i < topic->known->partitions.count; i++) {
+        struct producer_partition *partition = MEMORY_NEW(struct producer_partition);
+        partition->queue.route.key = (struct route_key){topic->known, i};
+        *ARRAY_PUSH(topic->partitions) = partition;
+    }
+    topic->partitioner.count = topic->partitions.count;
+}
+
+static bool read_limit(struct client *client, const char *name, int64_t *limit_bytes,
+                       struct error *error)
+{
+    struct arena arena = {0};
+    struct admin_settings settings = {0};
+    bool answered =
+        admin_read_settings(client, name, "max.message.bytes", &arena, &settings, error);
+    if (settings.list.count != 1 || !slice_to_int64(settings.list.items[0].value, limit_bytes))
+        *limit_bytes = ASSUMED_LIMIT_BYTES;
+    *limit_bytes =
+        MIN(MAX(*limit_bytes, BATCH_HEADER_BYTES + BUILDER_RECORD_OVERHEAD_BYTES), BATCH_MAX_BYTES);
+    ARRAY_FREE(settings.list);
+    arena_free(&arena);
+    return answered || error->kind != ERROR_RETRY;
+}
+
+struct producer_topic *producer_open(struct producer *producer, const char *name,
+                                     struct error *error)
+{
+    struct catalog_topic *known = catalog_find(producer->client, name, true, error);
+    int64_t limit_bytes;
+    if (known == NULL || !read_limit(producer->client, name, &limit_bytes, error))
+        return NULL;
+    if (producer->topics.count == 0 && !delivery_start(&producer->delivery, error))
+        return NULL;
+    struct producer_topic *topic = MEMORY_NEW(struct producer_topic);
+    topic->producer = producer;
+    topic->known = known;
+    topic->batch_max_bytes = (size_t)limit_bytes;
+    topic->batch_bytes = (size_t)MIN(producer->options.batch_bytes, limit_bytes);
+    partitioner_start(&topic->partitioner, producer->options.partitioner, known,
+                      (int64_t)topic->batch_bytes);
+    adopt_partitions(topic);
+    *ARRAY_PUSH(producer->topics) = topic;
+    return topic;
+}
+
+int32_t producer_partition_count(const struct producer_topic *topic)
+{
+    return topic->partitions.count;
+}
+
+size_t producer_record_max_bytes(const struct producer_topic *topic)
+{
+    return topic->batch_max_bytes - BATCH_HEADER_BYTES - BUILDER_RECORD_OVERHEAD_BYTES;
+}
+
+int64_t producer_acknowledged(const struct producer *producer)
+{
+    return producer->delivery.acknowledged;
+}
+
+static void close_batch(struct producer *producer, struct producer_partition *partition)
+{
+    producer->open_bytes -= partition->open.bytes.capacity;
+    partition->expected_bytes = partition->open.bytes.size;
+    partition->limit_bytes = 0;
+    list_remove(&partition->link);
+    delivery_add(&producer->delivery, &partition->queue, &partition->open);
+}
+
+static void close_all_batches(struct producer *producer)
+{
+    LIST_EACH (partition, &producer->open, struct producer_partition, link)
+        close_batch(producer, partition);
+}
+
+/* A batch stays open while the one before it is under way, and so grows with the load. */
+static void close_lingering_batches(struct producer *producer, int64_t linger_ms)
+{
+    int64_t now_ms = clock_steady_ms();
+    LIST_EACH (partition, &producer->open, struct producer_partition, link) {
+        if (now_ms - partition->opened_ms < linger_ms) {
+            client_wake_by(producer->client, partition->opened_ms + linger_ms);
+            return;
+        }
+        if (partition->queue.batches.count == 0)
+            close_batch(producer, partition);
+    }
+}
+
+static bool advance(struct producer *producer, struct error *error)
+{
+    producer->failed =
+        producer->failed || !delivery_advance(&producer->delivery, &producer->failure);
+    if (producer->failed)
+        *error = producer->failure;
+    return !producer->failed;
+}
+
+static bool has_room(const struct producer *producer, const struct producer_partition *partition,
+                     size_t more_bytes)
+{
+    const struct delivery *delivery = &producer->delivery;
+    return delivery->busy.count == 0 ||
+           (partition->queue.batches.count < QUEUED_MAX &&
+            delivery->held_bytes + producer->open_bytes + more_bytes <= HELD_MAX_BYTES);
+}
+
+static bool await_room(struct producer *producer, const struct producer_partition *partition,
+                       size_t more_bytes, struct error *error)
+{
+    while (!has_room(producer, partition, more_bytes)) {
+        if (!advance(producer, error))
+            return false;
+        if (!has_room(producer, partition, more_bytes))
+            client_wait(producer->client, CLIENT_TICK_MS);
+    }
+    return true;
+}
+
+/* Starts at the size of the partition's last batch and doubles, so that a
+ * thousand partitions can share the memory that a few would fill. */
+static size_t next_limit(const struct producer_topic *topic,
+                         const struct producer_partition *partition, size_t record_bytes)
+{
+    size_t wanted = partition->limit_bytes > 0
+                        ? 2 * partition->limit_bytes
+                        : MAX(partition->expected_bytes + partition->expected_bytes / 8,
+                              (size_t)FIRST_CAPACITY_BYTES);
+    size_t needed = MAX(partition->open.bytes.size, BATCH_HEADER_BYTES) + record_bytes;
+    return MAX(MIN(wanted, topic->batch_bytes), needed);
+}
+
+static bool enlarge(struct producer_topic *topic, struct producer_partition *partition,
+                    size_t record_bytes, struct error *error)
+{
+    struct producer *producer = topic->producer;
+    if (producer->open_bytes + next_limit(topic, partition, record_bytes) > OPEN_MAX_BYTES)
+        close_all_batches(producer);
+    size_t limit_bytes = next_limit(topic, partition, record_bytes);
+    if (!await_room(producer, partition, limit_bytes, error))
+        return false;
+    if (limit_bytes > OPEN_MAX_BYTES / 2)
+        memory_trim();
+
+    struct buffer *bytes = &partition->open.bytes;
+    producer->open_bytes += limit_bytes + SLACK_BYTES - bytes->capacity;
+    bytes->capacity = limit_bytes + SLACK_BYTES;
+    bytes->data = memory_resize(bytes->data, bytes->capacity, 1);
+    if (partition->limit_bytes == 0) {
+        builder_reset(&partition->open);
+        partition->opened_ms = clock_steady_ms();
+        list_append(&producer->open, &partition->link);
+    }
+    partition->limit_bytes = limit_bytes;
+    return true;
+}
+
+static inline size_t payload_bytes(const struct record *record)
+{
+    return record->key.size + record->value.size + record->headers.size;
+}
+
+static inline bool fits(const struct producer_partition *partition, size_t record_bytes)
+{
+    return partition->open.bytes.size + record_bytes <= partition->limit_bytes;
+}
+
+/* Returns the partition that now has room, which for a run that has filled its batch is the next.
+ */
+__attribute__((noinline)) static struct producer_partition *
+make_room(struct producer_topic *topic, struct producer_partition *partition, bool in_run,
+          size_t record_bytes, struct error *error)
+{
+    if (BATCH_HEADER_BYTES + record_bytes > topic->batch_max_bytes) {
+        error_format(error, ERROR_FAILED, "a record is larger than max.message.bytes allows");
+        return NULL;
+    }
+    if (partition->limit_bytes > 0 &&
+        partition->open.bytes.size + record_bytes > topic->batch_bytes) {
+        close_batch(topic->producer, partition);
+        if (!advance(topic->producer, error))
+            return NULL;
+        if (in_run && partitioner_batch_full(&topic->partitioner))
+            return make_room(topic, topic->partitions.items[topic->partitioner.current], false,
+                             record_bytes, error);
+    }
+    return fits(partition, record_bytes) || enlarge(topic, partition, record_bytes, error)
+               ? partition
+               : NULL;
+}
+
+int32_t producer_pick(struct producer_topic *topic, const struct record *record)
+{
+    return partitioner_pick(&topic->partitioner, record->key, payload_bytes(record));
+}
+
+bool producer_add(struct producer_topic *topic, int32_t index, const struct record *record,
+                  struct error *error)
+{
+    bool free_choice = index == PRODUCER_ANY_PARTITION;
+    struct producer_partition *partition =
+        topic->partitions.items[free_choice ? producer_pick(topic, record) : index];
+    size_t record_bytes = payload_bytes(record) + BUILDER_RECORD_OVERHEAD_BYTES;
+    if (__builtin_expect(!fits(partition, record_bytes), 0)) {
+        bool in_run = free_choice && !partitioner_hashes(&topic->partitioner, record->key);
+        partition = make_room(topic, partition, in_run, record_bytes, error);
+        if (partition == NULL)
+            return false;
+    }
+    builder_add(&partition->open, record);
+    return true;
+}
+
+bool producer_poll(struct producer *producer, struct error *error)
+{
+    catalog_keep_fresh(producer->client, CATALOG_AGE_MS);
+    client_wait(producer->client, 0);
+    ARRAY_EACH (topic, producer->topics)
+        adopt_partitions(*topic);
+    close_lingering_batches(producer, MAX(producer->options.linger_ms, BUSY_LINGER_MS));
+    return advance(producer, error);
+}
+
+bool producer_idle(struct producer *producer, struct error *error)
+{
+    if (!advance(producer, error))
+        return false;
+    close_lingering_batches(producer, producer->options.linger_ms);
+    if (!advance(producer, error))
+        return false;
+    client_wait(producer->client,
+                producer->delivery.busy.count > 0 ? CLIENT_TICK_MS : CLIENT_NO_LIMIT);
+    return true;
+}
+
+bool producer_flush(struct producer *producer, struct error *error)
+{
+    close_all_batches(producer);
+    while (advance(producer, error) && producer->delivery.busy.count > 0)
+        client_wait(producer->client, CLIENT_TICK_MS);
+    return !producer->failed;
+}

@@ -1,0 +1,59 @@
+#include "client/request.h"
+
+int32_t request_timeout_ms(const struct client *client)
+{
+    return (int32_t)MIN(client->timeout_ms, INT32_MAX);
+}
+
+static bool try_node(struct client *client, struct client_node *node, struct request *request,
+                     struct retry *retry, struct error *error)
+{
+    struct call *call = call_create(request->api);
+    memcpy(call->request, request->message, request->api->request()->size);
+    call->wait_ms = request->slow ? client->timeout_ms : 0;
+    connection_send(&node->control, call);
+    int64_t limit_ms = client->timeout_ms + (client->outlast ? retry->stopwatch.total_ms : 0);
+    for (stopwatch_lap(&retry->stopwatch); !call->finished; stopwatch_lap(&retry->stopwatch)) {
+        if (retry->stopwatch.total_ms > limit_ms + CLIENT_TICK_MS)
+            connection_reset(&node->control, "no answer");
+        else
+            client_wait(client, CLIENT_TICK_MS);
+    }
+    request->uncertain |= call->failed && call->sent;
+    if (call->failed)
+        *error = call->error;
+    bool done = !call->failed && request->read(request->owner, call->response, error);
+    call_free(call);
+    return done;
+}
+
+bool request_make(struct client *client, struct request *request, struct error *error)
+{
+    struct catalog *catalog = &client->catalog;
+    if (catalog->informant == NULL && !catalog_load(client, CATALOG_NAMED, error))
+        return false;
+    struct retry retry = {0};
+    do {
+        /* The informant is known to be alive. Before Kafka 4, only the controller made changes. */
+        struct client_node *controller = client_node(client, catalog->controller_id);
+        bool second_choice = controller && retry.failures % 2 == 1;
+        if (try_node(client, second_choice ? controller : catalog->informant, request, &retry,
+                     error))
+            return true;
+        if (error->kind == ERROR_RETRY)
+            catalog_refresh(client);
+    } while (client_retry(client, &retry, error));
+    return false;
+}
+
+void request_await_all(struct client *client, struct call *const *calls, int32_t count,
+                       int64_t limit_ms)
+{
+    struct stopwatch stopwatch = {0};
+    for (int32_t i = 0; i < count; i++) {
+        while (calls[i] && !calls[i]->finished && stopwatch.total_ms < limit_ms) {
+            client_wait(client, CLIENT_TICK_MS);
+            stopwatch_lap(&stopwatch);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+/* Requests that any broker can serve, each tried until it succeeds or the timeout passes. */
+#pragma once
+
+#include "client/client.h"
+
+struct request {
+    const struct wire_api *api;
+    const void *message;
+
+    /* Takes what it wants from the response, or fails. An ERROR_RETRY brings another try. */
+    bool (*read)(void *owner, const void *response, struct error *error);
+    void *owner;
+
+    bool slow;      /* a change, which the broker may take the whole timeout for */
+    bool uncertain; /* set once a try has ended with its outcome unknown */
+};
+
+bool request_make(struct client *client, struct request *request, struct error *error);
+
+/* The timeout, as a request's field. */
+int32_t request_timeout_ms(const struct client *client);
+
+/* Waits until all the calls have finished, for `limit_ms` at most. Some may be NULL. */
+void request_await_all(struct client *client, struct call *const *calls, int32_t count,
+                       int64_t limit_ms);
