@@ -130,13 +130,17 @@ static void step(void *owner)
 
     while (checkpoint->due.count > 0 && checkpoint->snapshot_count < LOGS_PER_JOB)
         snapshot_take(&checkpoint->snapshots[checkpoint->snapshot_count++],
-                      LIST_ITEM(checkpoint->due.first, struct log, dirty_link));
+                      LIST_SHIFT(&checkpoint->due, struct log, dirty_link));
     if (checkpoint->snapshot_count > 0) {
         store_submit(store, LANE_CHECKPOINT, write_snapshots, step, checkpoint);
         return;
     }
     store->journal.settled |= !checkpoint->incomplete;
-    store_sync(store, end, checkpoint);
+    /* A block for each try on a full disk would use up the room that freeing space needs. */
+    if (checkpoint->incomplete && checkpoint->discards_due.all.count == 0)
+        end(checkpoint);
+    else
+        store_sync(store, end, checkpoint);
 }
 
 void checkpoint_begin(struct store *store)
@@ -162,7 +166,10 @@ void checkpoint_begin(struct store *store)
     struct segment_list emptied = checkpoint->discards_due;
     checkpoint->discards_due = checkpoint->discards;
     checkpoint->discards = emptied;
-    step(checkpoint);
+
+    /* The first job has nothing to write. It waits out the deletions that are under way, whose
+     * logs only the old generation speaks of. */
+    store_submit(store, LANE_CHECKPOINT, write_snapshots, step, checkpoint);
 }
 
 void checkpoint_forget_log(struct log *log)

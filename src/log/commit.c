@@ -15,6 +15,7 @@
 struct waiter {
     loop_callback *done;
     void *owner;
+    struct log *log; /* kept alive for `done`; may be NULL */
 };
 
 struct waiters {
@@ -76,8 +77,25 @@ void commit_flush(struct log *log)
 
 void store_sync(struct store *store, loop_callback *done, void *owner)
 {
-    *ARRAY_PUSH(store->commit->waiters.list) = (struct waiter){done, owner};
+    *ARRAY_PUSH(store->commit->waiters.list) = (struct waiter){done, owner, NULL};
     commit_request(store);
+}
+
+void commit_sync_log(struct log *log, loop_callback *done)
+{
+    store_sync(log->store, done, log);
+    ARRAY_LAST(log->store->commit->waiters.list).log = log_retain(log);
+}
+
+static void dismiss(struct waiters *waiters, bool flushed)
+{
+    ARRAY_EACH (waiter, waiters->list) {
+        if (flushed)
+            waiter->done(waiter->owner);
+        if (waiter->log)
+            log_release(waiter->log);
+    }
+    waiters->list.count = 0;
 }
 
 void commit_journal(struct segment *segment, struct slice batches)
@@ -99,13 +117,14 @@ void commit_journal(struct segment *segment, struct slice batches)
 
 static void write_round(void *owner)
 {
-    struct round *round = &((struct commit *)owner)->round;
+    struct commit *commit = owner;
+    struct round *round = &commit->round;
     round->result = ROUND_FAILED;
     if (round->fds.count > 1)
         ARRAY_EACH (fd, round->fds)
             disk_start_flush(*fd);
     ARRAY_EACH (fd, round->fds) {
-        if (!disk_flush(*fd)) {
+        if (!store_flush_segment(commit->store, *fd)) {
             error_system(&round->error, "cannot flush a segment");
             return;
         }
@@ -146,11 +165,9 @@ static void settle_round(struct round *round, bool flushed)
         }
         log_release(log);
     }
-    if (flushed)
-        ARRAY_EACH (waiter, round->waiters.list)
-            waiter->done(waiter->owner);
+    dismiss(&round->waiters, flushed);
     round->fds.count = round->directories.count = round->pinned.all.count = 0;
-    round->promises.count = round->waiters.list.count = 0;
+    round->promises.count = 0;
     round->block.bytes.size = 0;
     free_if_large(&round->block.bytes);
 }
@@ -269,6 +286,7 @@ void commit_free(struct store *store)
     task_cancel(&commit->begin);
     timer_stop(&commit->retry);
     settle_round(round, false);
+    dismiss(&commit->waiters, false);
     ARRAY_FREE(round->fds);
     ARRAY_FREE(round->directories);
     ARRAY_FREE(round->pinned.all);

@@ -6,6 +6,8 @@
 #include "log/segment.h"
 #include "log/store.h"
 
+#include <stdatomic.h>
+
 #define STORE_TRASH "trash"
 #define STORE_SET_ASIDE "set-aside"
 #define LOG_STATE_FILE "state"
@@ -29,6 +31,7 @@ struct store {
     bool was_closed;
     bool lost_journal;
     bool failed;
+    atomic_bool flush_failed; /* the only field that workers write */
     struct commit *commit;
     struct checkpoint *checkpoint;
     struct list cuts; /* that wait for another try */
@@ -45,6 +48,10 @@ struct store *store_new(struct loop *loop, const struct store_options *options);
 void store_fail(struct store *store, const struct error *error);
 void store_changed(struct log *log);
 void store_vacate(struct log *log); /* a deleted log has left its directory; takes the reference */
+
+/* For workers. Linux reports lost bytes to one flush alone, and two lanes flush the same files,
+ * so after any failure no flush of a segment counts as a success. */
+bool store_flush_segment(struct store *store, int fd);
 
 /* A job that closing waits for. */
 void store_submit(struct store *store, enum job_lane lane, loop_callback *run, loop_callback *done,
@@ -77,6 +84,7 @@ void log_take_in(struct log *log, struct segment *segment, const struct batch *b
 void commit_start(struct store *store);
 void commit_request(struct store *store);
 void commit_flush(struct log *log);
+void commit_sync_log(struct log *log, loop_callback *done); /* store_sync(), with `log` as owner */
 void commit_journal(struct segment *segment, struct slice batches);
 bool commit_idle(const struct store *store);
 void commit_free(struct store *store);
@@ -120,6 +128,7 @@ struct evidence {
     bool in_journal; /* so a checkpoint of it may have been cut short */
     ARRAY(struct mark {
         struct segment_facts facts; /* how far the segment is known to be durable */
+        int32_t leader_epoch;       /* at that end */
         struct patches patches;
     }) marks; /* by base offset */
     struct arrivals arrivals;

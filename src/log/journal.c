@@ -30,7 +30,6 @@ static bool open_file(struct journal_file *file, const char *path, struct error 
             return error_system(error, "cannot set space aside for %s", path);
         file->size = JOURNAL_GROWTH_BYTES;
     }
-    /* A killed broker's last block may be in the cache alone. */
     file->flushed_size = file->size;
     return disk_flush(file->fd) || error_system(error, "cannot flush %s", path);
 }

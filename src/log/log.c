@@ -152,7 +152,8 @@ void log_notice_damage(const struct error *error)
 
 void log_report_damage(struct log *log, const struct error *error)
 {
-    if (log->health >= LOG_DAMAGED)
+    /* The bytes that a failed flush lost are for the next recovery to restore or cut. */
+    if (log->health >= LOG_DAMAGED || log->store->flush_failed)
         return;
     log_notice_damage(error);
     log_set_health(log, LOG_DAMAGED);

@@ -43,7 +43,9 @@ static void take_note(struct evidence *evidence, const struct log_note *note)
     if (!kafka_topic_name_check(note->topic, &ignored))
         return;
     log_set_topic(log, note->topic);
-    log->start_offset = note->start_offset;
+    /* Only a reset moves the start back, and that counts once the state file has it. */
+    bool state_is_lost = note->has_state && !log->has_state;
+    log->start_offset = MAX(note->start_offset, state_is_lost ? 0 : log->start_offset);
     log->committed_offset = note->committed_offset;
     log->settings.sole = note->sole;
     log->health = (enum log_health)note->health;
@@ -97,6 +99,7 @@ static void take_extent(struct evidence *evidence, const struct journal_extent *
     mark->facts.end_offset = extent->end_offset;
     mark->facts.size = extent->size;
     mark->facts.has_gaps = extent->has_gaps;
+    mark->leader_epoch = extent->leader_epoch;
     if (extent->batches.size > 0)
         patches_add(&mark->patches, extent->size - (int64_t)extent->batches.size, extent->batches);
     arrivals_add(&evidence->arrivals, extent->end_offset, extent->arrival_ms);
@@ -159,6 +162,13 @@ static bool set_stranger_aside(struct store *store, const char *name, struct err
     return file_flush_directory(place.text, error) && file_flush_directory(store->directory, error);
 }
 
+/* A killed broker's last block may be in the cache alone, and files are deleted on its word. */
+static bool flush_journal(const struct store *store, struct error *error)
+{
+    return store->loop == NULL || store->was_closed || store->journal.generation == 0 ||
+           file_flush(journal_path(store->directory, store->journal.generation).text, error);
+}
+
 static bool recover(struct recovery *recovery, struct error *error)
 {
     struct store *store = recovery->store;
@@ -172,6 +182,8 @@ static bool recover(struct recovery *recovery, struct error *error)
     store->was_closed = store->journal.closed;
     store->lost_journal =
         store->journal.damaged && (recovery->evidence.count > 0 || store->journal.generation > 0);
+    if (!flush_journal(store, error))
+        return false;
 
     TABLE_EACH (evidence, &recovery->evidence, struct evidence)
         claim_directory(store, evidence);

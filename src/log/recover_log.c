@@ -18,6 +18,7 @@ struct recovery {
     bool blind;      /* what was flushed is unknown, so nothing may be cut */
     bool tail_ended; /* no later file can follow on */
     bool changed;
+    int32_t max_epoch; /* of the batches being read; no checksum covers theirs */
     int64_t now_ms;
     ARRAY(struct found { int64_t base_offset; }) files; /* by base offset */
 };
@@ -96,7 +97,8 @@ static bool take_batches(struct recovery *recovery, struct segment *segment, str
     struct batch batch;
     enum scan_result result;
     while ((result = scan_next(scan, &batch)) == SCAN_BATCH) {
-        if (batch.leader_epoch < epochs_at(&log->epochs, log->end_offset - 1)) {
+        if (batch.leader_epoch < epochs_at(&log->epochs, log->end_offset - 1) ||
+            batch.leader_epoch > recovery->max_epoch) {
             scan->at = scan_end_of(&segment->facts);
             return false;
         }
@@ -174,8 +176,11 @@ static bool read_segment(struct recovery *recovery, struct segment *segment, str
         note_damage(recovery, error);
     }
     scan.at = scan_end_of(&segment->facts);
-    if (mark)
+    if (mark) {
+        recovery->max_epoch = mark->leader_epoch;
         read_flushed(recovery, segment, &scan, mark->facts.size, mark->facts.end_offset);
+    }
+    recovery->max_epoch = INT32_MAX;
     segment->promised_bytes = segment->facts.size;
     if (segment->facts.size > 0 && !log->flush_directly)
         log->flushed_offset = segment->facts.end_offset;
@@ -322,6 +327,10 @@ static void settle_offsets(struct recovery *recovery)
     arrivals_trim(&log->arrivals, log->start_offset);
     epochs_truncate(&log->epochs, log->end_offset);
     epochs_trim(&log->epochs, log->start_offset);
+    /* Readers check epochs only where one is known, and damage may have hidden the first. */
+    if (log->health == LOG_DAMAGED && log->epochs.starts.count > 0)
+        log->epochs.starts.items[0].offset =
+            MIN(log->epochs.starts.items[0].offset, log->start_offset);
     producers_trim(&log->producers, log->start_offset, log->committed_offset);
 }
 
@@ -337,6 +346,9 @@ bool recover_log(struct evidence *evidence, struct error *error)
         .now_ms = clock_wall_ms(),
     };
     bool recovered = list_files(&recovery, error);
+    /* A killed broker's last state file may be in place and yet not last. */
+    if (recovered && recovery.writes && log->has_state && !log->store->was_closed)
+        recovered = file_flush_directory(log->directory, error);
     if (recovered && evidence->expects_state && !log->has_state)
         note_missing_state(&recovery);
     if (log->store->lost_journal) {

@@ -31,10 +31,10 @@ static bool move_start(struct log *log, int64_t offset)
 void log_trim(struct log *log, int64_t offset)
 {
     assert(!log->busy);
-    if (offset <= log->start_offset)
-        return;
-    move_start(log, offset);
-    log_write_note(log);
+    if (offset > log->start_offset)
+        move_start(log, offset);
+    if (log->needs_note) /* retention may have got there first, and not yet told the journal */
+        log_write_note(log);
 }
 
 /* An open transaction is never cut into. */

@@ -26,7 +26,6 @@ static void encode_state(const struct log *log, struct buffer *out)
 void snapshot_take(struct snapshot *snapshot, struct log *log)
 {
     *snapshot = (struct snapshot){.log = log_retain(log), .first = !log->has_state};
-    list_remove(&log->dirty_link);
     encode_state(log, &snapshot->state);
     ARRAY_EACH (each, log->segments) {
         struct segment *segment = *each;
@@ -67,7 +66,7 @@ static bool flush_segment(struct snapshot *snapshot, const struct unsaved *unsav
     int fd = disk_open(path.text, DISK_READ);
     if (fd < 0) /* a reader will report a missing one */
         return errno == ENOENT || error_system(&snapshot->error, "cannot open %s", path.text);
-    snapshot->fatal = !disk_flush(fd);
+    snapshot->fatal = !store_flush_segment(snapshot->log->store, fd);
     disk_close(fd);
     return !snapshot->fatal || error_system(&snapshot->error, "cannot flush %s", path.text);
 }

@@ -1,6 +1,9 @@
 /* Opening and closing the store, its set of logs, and its once-a-second upkeep. */
 #include "base/clock.h"
+#include "base/disk.h"
 #include "log/internal.h"
+
+#include <errno.h>
 
 #define TICK_MS SECOND_MS
 
@@ -33,6 +36,15 @@ void store_fail(struct store *store, const struct error *error)
     store->failed = true;
     store->options.failed(store->options.owner, error);
     store_progress(store);
+}
+
+bool store_flush_segment(struct store *store, int fd)
+{
+    if (!disk_flush(fd))
+        store->flush_failed = true;
+    else if (store->flush_failed)
+        errno = EIO;
+    return !store->flush_failed;
 }
 
 void store_changed(struct log *log)
@@ -191,14 +203,13 @@ static void on_held(void *owner)
     struct log *log = owner;
     log->busy = false;
     store_changed(log);
-    log_release(log);
 }
 
 static void hold(struct log *log)
 {
     log->held = true;
     log_write_note(log);
-    store_sync(log->store, on_held, log_retain(log));
+    commit_sync_log(log, on_held);
 }
 
 struct log *store_create(struct store *store, struct log_id id, struct slice topic)

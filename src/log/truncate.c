@@ -112,7 +112,7 @@ static bool shorten_last_segment(const struct cut *cut, struct error *error)
     int fd = disk_open(path.text, DISK_WRITE);
     if (fd < 0)
         return errno == ENOENT || error_system(error, "cannot open %s", path.text);
-    bool shortened = disk_truncate(fd, cut->last.size) && disk_flush(fd);
+    bool shortened = disk_truncate(fd, cut->last.size) && store_flush_segment(cut->log->store, fd);
     disk_close(fd);
     return shortened || error_system(error, "cannot cut %s", path.text);
 }
@@ -150,6 +150,7 @@ static void end_cut(void *owner)
     free_cut(cut);
 }
 
+/* The log stays due for a checkpoint, which must not drop its journal before this is written. */
 static void write_cut(struct cut *cut)
 {
     snapshot_take(&cut->snapshot, cut->log);

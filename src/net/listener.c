@@ -117,7 +117,7 @@ struct listener *listener_open(struct loop *loop, const struct listener_options 
     }
     /* Of a name's addresses, the IPv4 one is what most clients try. */
     const struct addrinfo *chosen = found;
-    for (const struct addrinfo *each = found; each; each = each->ai_next)
+    for (const struct addrinfo *each = found->ai_next; each; each = each->ai_next)
         if (chosen->ai_family != AF_INET && each->ai_family == AF_INET)
             chosen = each;
     int fd = bind_socket(chosen, options, error);

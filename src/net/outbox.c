@@ -16,7 +16,7 @@ static ssize_t send_memory(const struct outbox *outbox, int fd, int32_t next)
     size_t skip = outbox->source_sent;
     int flags = MSG_NOSIGNAL;
     for (int32_t i = next; message.msg_iovlen + 2 <= PARTS_MAX; i++, skip = 0) {
-        bool last = i == queue->splices.count;
+        bool last = i >= queue->splices.count;
         size_t end = last ? queue->bytes.size : queue->splices.items[i].at;
         parts[message.msg_iovlen++] = (struct iovec){queue->bytes.data + at, end - at};
         at = end;

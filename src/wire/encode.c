@@ -32,7 +32,8 @@ static void put_slice(const struct encoder *encoder, const struct wire_field *fi
     if (is_string)
         slice.size = MIN(slice.size, INT16_MAX);
     put_length(encoder, is_string, is_null ? -1 : (int64_t)slice.size);
-    buffer_append(encoder->bytes, slice);
+    if (slice.data)
+        buffer_append(encoder->bytes, slice);
 }
 
 static void put_records(const struct encoder *encoder, const struct wire_field *field,

@@ -1,0 +1,193 @@
+/* How a store uses its disk, and what it does when that is full or failing. */
+#include "base/clock.h"
+#include "base/disk.h"
+#include "sim/rig.h"
+
+#include <errno.h>
+
+static size_t either_size(uint64_t seed)
+{
+    return seed % 2 ? 3 * KIB : 300 * KIB;
+}
+
+/* Appends until the disk is full, and checks that the refusal changes nothing. */
+static void fill_disk(struct log *log, size_t value_bytes)
+{
+    int64_t end_offset = log->end_offset;
+    struct recipe recipe = {
+        .value_bytes = value_bytes, .producer_id = 7, .sequence = (int32_t)end_offset};
+    for (; rig_try_append(log, recipe); recipe.sequence++, end_offset++)
+        rig_settle();
+    CHECK(error_is_disk_full(&rig.error) && !rig.failed);
+    CHECK(log->end_offset == end_offset && log->flushed_offset == end_offset);
+    const struct producer_batch *original;
+    struct batch retry = rig_batch(end_offset, recipe);
+    CHECK(producers_check(&log->producers, &retry, &original) == KAFKA_NONE && !original);
+    log_commit(log, end_offset);
+}
+
+static struct log *begin_full(uint64_t seed)
+{
+    struct log *log = rig_begin_with_log(seed, &rig_settings);
+    rig.faults->space_bytes = 3 * MIB + dice_below(world_dice(), 2 * MIB);
+    fill_disk(log, either_size(seed));
+    fill_disk(log, 1 * KIB);
+    return log;
+}
+
+SEEDED_TEST(a_full_disk_refuses_writes_serves_reads_and_recovers_when_space_is_freed, 10)
+{
+    struct log *log = begin_full(seed);
+    int64_t end_offset = log->end_offset;
+    world_run(10 * MINUTE_MS);
+    CHECK_EQUAL(rig_read(log, 0, NULL, NULL), end_offset);
+    rig.faults->space_bytes = 0;
+    rig_fill(log, 2, either_size(seed));
+    rig_lose_power();
+    CHECK_EQUAL(rig_read(rig_find(0), 0, NULL, NULL), end_offset + 2);
+    rig_end();
+}
+
+SEEDED_TEST(trimming_or_deleting_frees_a_full_disk, 12)
+{
+    struct log *log = begin_full(seed);
+    if (seed > 6) /* not even a state file fits */
+        rig.faults->space_bytes = storage_used_bytes(rig.machine);
+    world_run(seed % 4 == 0 ? 2 * HOUR_MS : dice_below(world_dice(), 2 * MINUTE_MS));
+    if (seed % 3 == 0)
+        store_delete(rig.store, log);
+    else
+        log_trim(log, log->end_offset);
+    world_run(5 * SECOND_MS);
+    rig_fill(seed % 3 == 0 ? rig_create(0, &rig_settings) : log, 2, either_size(seed));
+    rig_end();
+}
+
+SEEDED_TEST(a_store_stops_and_starts_on_a_full_disk, 12)
+{
+    int64_t end_offset = begin_full(seed)->end_offset;
+    if (seed % 3 == 0)
+        CHECK(rig_close() && !rig.failed);
+    rig_lose_power();
+    CHECK_EQUAL(rig_read(rig_find(0), 0, NULL, NULL), end_offset);
+    rig_end();
+}
+
+TEST(a_full_disk_is_mentioned_once_however_long_it_lasts)
+{
+    begin_full(1);
+    rig.faults->space_bytes = storage_used_bytes(rig.machine);
+    world_run(HOUR_MS);
+    const char *mention = strstr(world_notices(), "No space");
+    CHECK(mention != NULL && strstr(mention + 1, "No space") == NULL);
+    rig_end();
+}
+
+static void must_not_be_called(void *owner)
+{
+    (void)owner;
+    FAIL("a sync was reported after a flush had failed");
+}
+
+SEEDED_TEST(a_failed_flush_is_never_acknowledged, 20)
+{
+    struct log *log = rig_begin_with_log(seed, &rig_settings);
+    rig_fill(log, 2, either_size(seed));
+    rig.faults->flush_fails_in = seed % 4 == 0 ? 2 : 1;
+    CHECK(rig_try_append(log, (struct recipe){.value_bytes = either_size(seed)}));
+    store_sync(rig.store, must_not_be_called, NULL);
+    world_run(HOUR_MS);
+    CHECK(rig.failed && rig.error.number == EIO);
+    CHECK_EQUAL(log->flushed_offset, 2);
+    CHECK(!rig_try_append(log, (struct recipe){0}));
+    CHECK(rig_close());
+    rig_open();
+    log = rig_find(0);
+    CHECK(!store_was_closed(rig.store) && log->health == LOG_HEALTHY);
+    CHECK(log->end_offset >= 2 && rig_read(log, 0, NULL, NULL) == log->end_offset);
+    rig_end();
+}
+
+/* The flush that comes second succeeds, though the bytes went with the first. */
+SEEDED_TEST(a_flush_that_fails_in_one_lane_is_not_made_good_by_the_other, 200)
+{
+    struct log *log = rig_begin_with_log(seed, &rig_settings);
+    rig_fill(log, 1, 300 * KIB);
+    process_hold_lane(rig.process, LANE_COMMIT, true);
+    process_hold_lane(rig.process, LANE_CHECKPOINT, true);
+    CHECK(rig_try_append(log, (struct recipe){.value_bytes = 300 * KIB}));
+    world_run(MINUTE_MS);
+    rig.faults->flush_fails_in = 1;
+    process_hold_lane(rig.process, LANE_COMMIT, false);
+    process_hold_lane(rig.process, LANE_CHECKPOINT, false);
+    world_run(MINUTE_MS);
+    CHECK(rig.failed && log->flushed_offset == 1);
+    rig_lose_power();
+    log = rig_find(0);
+    CHECK(rig_read(log, 0, NULL, NULL) == 1 && log->health == LOG_HEALTHY);
+    rig_end();
+}
+
+TEST(small_appends_to_many_logs_share_one_flush_that_the_loop_does_not_wait_for)
+{
+    rig_begin(1);
+    rig_open();
+    for (int32_t i = 0; i < 200; i++)
+        rig_create(i, &rig_settings);
+    rig.counts->flushes = rig.counts->flushes_on_loop = 0;
+    for (int32_t i = 0; i < 1000; i++)
+        CHECK(rig_try_append(rig_find(i % 200), (struct recipe){.value_bytes = 100}));
+    rig_settle();
+    CHECK_EQUAL(rig.counts->flushes, 1);
+    CHECK_EQUAL(rig_find(199)->flushed_offset, 5);
+
+    rig_fill(rig_find(0), 1, 300 * KIB);
+    log_truncate(rig_find(1), 2);
+    log_trim(rig_find(0), 6);
+    store_delete(rig.store, rig_find(2));
+    world_run(MINUTE_MS);
+    CHECK_EQUAL(rig.counts->flushes_on_loop, 0);
+    rig_end();
+}
+
+TEST(a_topic_that_opts_out_is_flushed_by_count_and_by_time)
+{
+    struct log_settings settings = rig_settings;
+    settings.flush_messages = 5;
+    settings.flush_ms = 2 * SECOND_MS;
+    struct log *log = rig_begin_with_log(1, &settings);
+    rig_fill(log, 4, 10);
+    CHECK_EQUAL(log->flushed_offset, 0);
+    rig_fill(log, 1, 10);
+    rig_fill(log, 1, 10);
+    CHECK_EQUAL(log->flushed_offset, 5);
+    world_run(3 * SECOND_MS);
+    CHECK_EQUAL(log->flushed_offset, 6);
+    rig_end();
+}
+
+TEST(thousands_of_logs_need_few_descriptors)
+{
+    enum { LOGS = 3000, OTHER_FILES = 6 };
+    rig_begin(1);
+    rig.open_files_max = 16;
+    rig.faults->descriptors_max = rig.open_files_max + OTHER_FILES;
+    rig_open();
+    for (int32_t i = 0; i < LOGS; i++)
+        store_create(rig.store, rig_id(i), slice_text("t"));
+    rig_settle();
+    for (int32_t i = 0; i < 2 * LOGS; i++) {
+        size_t value_bytes = i % 100 == 0 ? 200 * KIB : 10;
+        CHECK(rig_try_append(rig_find(i % LOGS), (struct recipe){.value_bytes = value_bytes}));
+    }
+    rig_settle();
+    for (int life = 0; life < 3; life++) {
+        for (int32_t i = 0; i < LOGS; i++)
+            CHECK(rig_find(i)->flushed_offset == 2 && rig_read(rig_find(i), 0, NULL, NULL) == 2);
+        if (life == 1)
+            CHECK(rig_close() && !rig.failed);
+        rig_lose_power();
+    }
+    CHECK_TEXT(slice_text(world_notices()), "");
+    rig_end();
+}
