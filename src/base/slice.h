@@ -48,6 +48,13 @@ static inline bool slice_is(struct slice slice, const char *text)
     return slice_equal(slice, slice_text(text));
 }
 
+/* Where `part`, which is not empty, first stands in `slice`; or NULL. */
+static inline const uint8_t *slice_find(struct slice slice, struct slice part)
+{
+    return part.size == 1 ? memchr(slice.data, part.data[0], slice.size)
+                          : memmem(slice.data, slice.size, part.data, part.size);
+}
+
 /* A terminated copy, for memory_free(). */
 char *slice_to_string(struct slice slice);
 

@@ -181,21 +181,34 @@ static bool take(struct feed *feed, struct piece *piece, struct error *error)
     return add(feed, piece->partition, &piece->record, error);
 }
 
+static bool take_next(struct feed *feed, const struct record *like, bool *more, struct error *error)
+{
+    struct piece piece = {.partition = feed->plan->partition};
+    piece.result = splitter_next(&feed->splitter, &piece.text);
+    *more = piece.result != SPLITTER_NONE;
+    piece.record = *like;
+    piece.record.value = piece.text;
+    return !*more || take(feed, &piece, error);
+}
+
 bool feed_drain(struct feed *feed, struct error *error)
 {
     struct feed_plan *plan = feed->plan;
-    struct record record = {.timestamp_ms = clock_wall_ms(),
-                            .key = plan->intake.key,
-                            .headers = plan->intake.headers,
-                            .header_count = plan->intake.header_count};
-    int64_t plain_room = intake_is_plain(&plan->intake) ? value_room(feed, &record) : -1;
-    for (enum splitter_result result;
-         (result = splitter_next(&feed->splitter, &record.value)) != SPLITTER_NONE;) {
-        bool plain = result == SPLITTER_RECORD && (int64_t)record.value.size <= plain_room &&
-                     feed->long_bytes == 0;
-        if (plain ? !add(feed, plan->partition, &record, error)
-                  : !take(feed, &(struct piece){record.value, result, record, plan->partition},
-                          error))
+    struct record like = {.timestamp_ms = clock_wall_ms(),
+                          .key = plan->intake.key,
+                          .headers = plan->intake.headers,
+                          .header_count = plan->intake.header_count};
+    int64_t room = value_room(feed, &like);
+    bool plain = intake_is_plain(&plan->intake) && room > 0;
+    for (bool more = true; more;) {
+        struct slice lines[SPLITTER_MANY];
+        size_t count = plain && feed->long_bytes == 0
+                           ? splitter_next_many(&feed->splitter, lines, (size_t)room)
+                           : 0;
+        plan->record_count += (int64_t)count;
+        if (count > 0
+                ? !producer_add_values(plan->topic, plan->partition, &like, lines, count, error)
+                : !take_next(feed, &like, &more, error))
             return false;
     }
     return true;

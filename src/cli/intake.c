@@ -37,8 +37,7 @@ static struct slice nth_field(struct slice line, int32_t number)
 static void split_line(const struct intake *intake, struct slice line, struct record *record)
 {
     struct slice separator = intake->key_separator;
-    const uint8_t *found =
-        separator.size > 0 ? memmem(line.data, line.size, separator.data, separator.size) : NULL;
+    const uint8_t *found = separator.size > 0 ? slice_find(line, separator) : NULL;
     record->value = line;
     if (found) {
         record->key = slice_make(line.data, (size_t)(found - line.data));

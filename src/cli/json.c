@@ -1,22 +1,20 @@
 #include "cli/json.h"
 
+#include "base/memory.h"
 #include "base/text.h"
-
-typedef int8_t block __attribute__((vector_size(16)));
+#include "cli/block.h"
 
 size_t json_plain_size(struct slice text)
 {
     size_t size = 0;
-    for (block bytes; size + sizeof bytes <= text.size; size += sizeof bytes) {
-        memcpy(&bytes, text.data + size, sizeof bytes);
-        /* They are signed, so those from 0x80 on are below a space too. */
-        block special = (bytes < ' ') | (bytes == '"') | (bytes == '\\') | (bytes == 0x7f);
-        uint64_t halves[2];
-        memcpy(halves, &special, sizeof halves);
-        if (halves[0])
-            return size + (size_t)__builtin_ctzll(le64toh(halves[0])) / 8;
-        if (halves[1])
-            return size + 8 + (size_t)__builtin_ctzll(le64toh(halves[1])) / 8;
+    while (text.size >= sizeof(block) && size < text.size) {
+        size = MIN(size, text.size - sizeof(block)); /* the last overlaps the one before */
+        block bytes = block_load(text.data + size);
+        uint32_t special =
+            block_bits((bytes < ' ') | (bytes == '"') | (bytes == '\\') | (bytes == 0x7f));
+        if (special)
+            return size + (size_t)__builtin_ctz(special);
+        size += sizeof(block);
     }
     for (; size < text.size; size++) {
         uint8_t byte = text.data[size];

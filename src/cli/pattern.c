@@ -1,6 +1,6 @@
 #include "cli/pattern.h"
 
-typedef uint8_t block __attribute__((vector_size(16)));
+#include "cli/block.h"
 
 /* Each of these takes a compiled pattern at an opening mark, and returns what follows the closing
  * one. */
@@ -98,17 +98,14 @@ static bool contains(struct slice text, struct slice literal)
     size_t reach = literal.size - 1;
     if (text.size < reach + sizeof(block))
         return memmem(text.data, text.size, literal.data, literal.size) != NULL;
+    int8_t head = (int8_t)literal.data[0];
+    int8_t tail = (int8_t)literal.data[reach];
     size_t last = text.size - reach - sizeof(block);
     for (size_t at = 0;; at = MIN(at + sizeof(block), last)) {
-        block heads;
-        block tails;
-        memcpy(&heads, text.data + at, sizeof heads);
-        memcpy(&tails, text.data + at + reach, sizeof tails);
-        block hits = (block)((heads == literal.data[0]) & (tails == literal.data[reach]));
-        uint64_t halves[2];
-        memcpy(halves, &hits, sizeof halves);
-        for (size_t i = 0; (halves[0] | halves[1]) && i < sizeof(block); i++)
-            if (hits[i] && memcmp(text.data + at + i, literal.data, literal.size) == 0)
+        uint32_t hits = block_bits((block_load(text.data + at) == head) &
+                                   (block_load(text.data + at + reach) == tail));
+        for (; hits != 0; hits &= hits - 1)
+            if (memcmp(text.data + at + __builtin_ctz(hits), literal.data, literal.size) == 0)
                 return true;
         if (at == last)
             return false;

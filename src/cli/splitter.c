@@ -1,5 +1,7 @@
 #include "cli/splitter.h"
 
+#include "cli/block.h"
+
 /* Whether a line starts a record is judged by this much of it. */
 #define JUDGED_BYTES (64 * KIB)
 
@@ -35,7 +37,7 @@ static bool find_end(struct splitter *splitter)
     struct slice delimiter = splitter->delimiter;
     while (delimiter.size > 0) {
         struct slice rest = slice_after(all, splitter->searched);
-        const uint8_t *found = memmem(rest.data, rest.size, delimiter.data, delimiter.size);
+        const uint8_t *found = slice_find(rest, delimiter);
         if (found == NULL) { /* its first bytes may have come already */
             splitter->searched = all.size - MIN(rest.size, delimiter.size - 1);
             return false;
@@ -52,7 +54,42 @@ static bool find_end(struct splitter *splitter)
     return false;
 }
 
-enum splitter_result splitter_search(struct splitter *splitter, struct slice *piece)
+/* A bit for each of 64 bytes that is the delimiter. */
+static inline uint64_t find_delimiters(const uint8_t *at, int8_t delimiter)
+{
+    return block_bits(block_load(at) == delimiter) |
+           (uint64_t)block_bits(block_load(at + 16) == delimiter) << 16 |
+           (uint64_t)block_bits(block_load(at + 32) == delimiter) << 32 |
+           (uint64_t)block_bits(block_load(at + 48) == delimiter) << 48;
+}
+
+/* With memchr(), each search would have to wait for the result of the one before. */
+size_t splitter_next_many(struct splitter *splitter, struct slice records[SPLITTER_MANY],
+                          size_t longest)
+{
+    struct slice rest = slice_after(buffer_slice(&splitter->bytes), splitter->start);
+    if (splitter->delimiter.size != 1 || splitter->first_line ||
+        splitter->searched > splitter->start)
+        return 0;
+    int8_t delimiter = (int8_t)splitter->delimiter.data[0];
+    size_t count = 0;
+    size_t start = 0;
+    for (size_t at = 0;
+         at + 64 <= rest.size && at + 64 - start <= longest && count + 64 <= SPLITTER_MANY;
+         at += 64) {
+        for (uint64_t bits = find_delimiters(rest.data + at, delimiter); bits != 0;
+             bits &= bits - 1) {
+            size_t end = at + (size_t)__builtin_ctzll(bits);
+            records[count++] = slice_make(rest.data + start, end - start);
+            start = end + 1;
+        }
+    }
+    splitter->start = splitter->searched = splitter->start + start;
+    splitter->finished_count += (int64_t)count;
+    return count;
+}
+
+enum splitter_result splitter_next(struct splitter *splitter, struct slice *piece)
 {
     bool found = find_end(splitter);
     struct slice rest = slice_after(buffer_slice(&splitter->bytes), splitter->start);

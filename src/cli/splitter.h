@@ -3,6 +3,9 @@
 
 #include "cli/pattern.h"
 
+/* So many lines are still in the nearest cache when they are used. */
+#define SPLITTER_MANY 192
+
 enum splitter_result {
     SPLITTER_NONE,   /* more bytes are needed */
     SPLITTER_RECORD, /* a record, or the last part of one */
@@ -28,26 +31,13 @@ struct splitter {
 /* Where to append more bytes. Pieces that were returned before become invalid. */
 struct buffer *splitter_buffer(struct splitter *splitter);
 
-/* Use splitter_next(). */
-enum splitter_result splitter_search(struct splitter *splitter, struct slice *piece);
-
 /* The caller may overwrite the piece. */
-static inline enum splitter_result splitter_next(struct splitter *splitter, struct slice *piece)
-{
-    if (splitter->delimiter.size == 1 && !splitter->first_line) {
-        const uint8_t *data = splitter->bytes.data;
-        const uint8_t *end = memchr(data + splitter->searched, splitter->delimiter.data[0],
-                                    splitter->bytes.size - splitter->searched);
-        if (end) {
-            *piece = slice_make(data + splitter->start, (size_t)(end - data) - splitter->start);
-            splitter->start = splitter->searched = (size_t)(end - data) + 1;
-            splitter->finished_count++;
-            return SPLITTER_RECORD;
-        }
-        splitter->searched = splitter->bytes.size;
-    }
-    return splitter_search(splitter, piece);
-}
+enum splitter_result splitter_next(struct splitter *splitter, struct slice *piece);
+
+/* A quicker way to the next whole records, if they are at most `longest` bytes each.
+ * It returns how many it gave, and leaves whatever is less simple to splitter_next(). */
+size_t splitter_next_many(struct splitter *splitter, struct slice records[SPLITTER_MANY],
+                          size_t longest);
 
 /* For a stream that is given up: lets the whole lines at hand end their record.
  * Returns the number of bytes that are dropped, being those of an unfinished one. */

@@ -23,9 +23,6 @@
 /* New partitions come into use within this. */
 #define CATALOG_AGE_MS (10 * SECOND_MS)
 
-/* builder_add() asks for a little more room than it uses. */
-#define SLACK_BYTES BYTES_VARINT_MAX
-
 struct producer_partition {
     struct builder open;
     size_t limit_bytes; /* what `open` can reach as it is; 0 if there is no open batch */
@@ -227,8 +224,8 @@ static bool enlarge(struct producer_topic *topic, struct producer_partition *par
         memory_trim();
 
     struct buffer *bytes = &partition->open.bytes;
-    producer->open_bytes += limit_bytes + SLACK_BYTES - bytes->capacity;
-    bytes->capacity = limit_bytes + SLACK_BYTES;
+    producer->open_bytes += limit_bytes - bytes->capacity;
+    bytes->capacity = limit_bytes;
     bytes->data = memory_resize(bytes->data, bytes->capacity, 1);
     if (partition->limit_bytes == 0) {
         builder_reset(&partition->open);
@@ -237,11 +234,6 @@ static bool enlarge(struct producer_topic *topic, struct producer_partition *par
     }
     partition->limit_bytes = limit_bytes;
     return true;
-}
-
-static inline size_t payload_bytes(const struct record *record)
-{
-    return record->key.size + record->value.size + record->headers.size;
 }
 
 static inline bool fits(const struct producer_partition *partition, size_t record_bytes)
@@ -275,23 +267,59 @@ make_room(struct producer_topic *topic, struct producer_partition *partition, bo
 
 int32_t producer_pick(struct producer_topic *topic, const struct record *record)
 {
-    return partitioner_pick(&topic->partitioner, record->key, payload_bytes(record));
+    return partitioner_pick(&topic->partitioner, record->key,
+                            record->key.size + record->value.size);
+}
+
+static inline bool goes_in_run(const struct producer_topic *topic, int32_t index,
+                               const struct record *record)
+{
+    return index == PRODUCER_ANY_PARTITION && topic->partitions.count > 1 &&
+           !partitioner_hashes(&topic->partitioner, record->key);
+}
+
+/* The record's partition, with room for it in the open batch. */
+static inline struct producer_partition *place(struct producer_topic *topic, int32_t index,
+                                               const struct record *record, struct error *error)
+{
+    struct producer_partition *partition =
+        topic->partitions
+            .items[index == PRODUCER_ANY_PARTITION ? producer_pick(topic, record) : index];
+    if (__builtin_expect(fits(partition, builder_bound(record)), 1))
+        return partition;
+    return make_room(topic, partition, goes_in_run(topic, index, record), builder_bound(record),
+                     error);
 }
 
 bool producer_add(struct producer_topic *topic, int32_t index, const struct record *record,
                   struct error *error)
 {
-    bool free_choice = index == PRODUCER_ANY_PARTITION;
-    struct producer_partition *partition =
-        topic->partitions.items[free_choice ? producer_pick(topic, record) : index];
-    size_t record_bytes = payload_bytes(record) + BUILDER_RECORD_OVERHEAD_BYTES;
-    if (__builtin_expect(!fits(partition, record_bytes), 0)) {
-        bool in_run = free_choice && !partitioner_hashes(&topic->partitioner, record->key);
-        partition = make_room(topic, partition, in_run, record_bytes, error);
+    struct producer_partition *partition = place(topic, index, record, error);
+    if (partition)
+        builder_add(&partition->open, record);
+    return partition != NULL;
+}
+
+bool producer_add_values(struct producer_topic *topic, int32_t index, const struct record *like,
+                         const struct slice *values, size_t count, struct error *error)
+{
+    struct record first = *like;
+    bool in_run = goes_in_run(topic, index, like);
+    int64_t *run_left_bytes = &topic->partitioner.run_left_bytes;
+    for (size_t done = 0; done < count;) {
+        first.value = values[done];
+        struct producer_partition *partition = place(topic, index, &first, error);
         if (partition == NULL)
             return false;
+        size_t after_first = partition->open.bytes.size + builder_bound(&first);
+        size_t limit_bytes = partition->limit_bytes;
+        if (in_run)
+            limit_bytes = MIN(limit_bytes, after_first + (size_t)MAX(*run_left_bytes, 0));
+        done +=
+            builder_add_values(&partition->open, like, values + done, count - done, limit_bytes);
+        if (in_run && partition->open.bytes.size > after_first)
+            *run_left_bytes -= (int64_t)(partition->open.bytes.size - after_first);
     }
-    builder_add(&partition->open, record);
     return true;
 }
 

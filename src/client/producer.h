@@ -47,6 +47,10 @@ int32_t producer_pick(struct producer_topic *topic, const struct record *record)
 bool producer_add(struct producer_topic *topic, int32_t partition, const struct record *record,
                   struct error *error);
 
+/* The same, but faster, for records that are as `like` but for their values. */
+bool producer_add_values(struct producer_topic *topic, int32_t partition, const struct record *like,
+                         const struct slice *values, size_t count, struct error *error);
+
 /* Moves things along without waiting. Call it after every hundred kilobytes or so. */
 bool producer_poll(struct producer *producer, struct error *error);
 

@@ -6,6 +6,7 @@
 #include "cli/session.h"
 #include "cli/times.h"
 #include "client/consumer.h"
+#include "client/directory.h"
 #include "client/selection.h"
 
 static struct settings {
@@ -20,6 +21,7 @@ static struct settings {
     const char *format;
     const char *grep;
     const char *key;
+    const char *dir;
     struct listing listing;
     struct source_options source;
 } settings = {
@@ -68,13 +70,16 @@ static struct option_group options = OPTION_GROUP(
     {"on-gap", 0, "fail|skip", "when records to be read are gone (fail)",
      OPTION_FIELD(parse_on_gap, bool, struct settings, source.skip_gaps)},
     {"isolation", 0, "LEVEL", "committed, or uncommitted to see all transactions",
-     OPTION_FIELD(parse_isolation, bool, struct settings, source.uncommitted)});
+     OPTION_FIELD(parse_isolation, bool, struct settings, source.uncommitted)},
+    {"dir", 0, "DIR", "read a data directory itself, with no broker",
+     OPTION_TEXT(struct settings, dir)});
 
 static bool check_options(struct error *error)
 {
     return option_check_exclusive(&options, "null delimiter format json", error) &&
            option_check_exclusive(&options, "key-separator format json", error) &&
-           option_check_exclusive(&options, "follow to", error);
+           option_check_exclusive(&options, "follow to", error) &&
+           option_check_exclusive(&options, "follow dir", error);
 }
 
 static void add_token_and_text(struct render *render, const char *token, const char *text)
@@ -139,6 +144,7 @@ static bool consume(struct source *source, struct operands topics, struct error 
     }
     done = output_close(&made.output, error) && done;
     ARRAY_FREE(spans.list);
+    render_free(&settings.listing.render);
     source->close(source);
     return done;
 }
@@ -148,12 +154,16 @@ static bool run(struct operands topics, struct error *error)
     if (!check_options(error) || !plan_listing(&settings.listing, error))
         return false;
     memory_keep_warm();
+    if (settings.dir) {
+        struct source *source = directory_open(settings.dir, &settings.source, error);
+        return source && consume(source, topics, error);
+    }
     struct client *client = session_open(settings.follow, error);
     if (client == NULL)
         return false;
     bool done = consume(consumer_open(client, &settings.source), topics, error);
     client_destroy(client);
-    render_free(&settings.listing.render);
+
     return done;
 }
 

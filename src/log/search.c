@@ -13,17 +13,12 @@ static bool search_batch(struct time_query *job, struct record_reader *reader,
                          const struct batch *batch)
 {
     const struct index_key *key = &job->query.key;
-    struct error ignored;
-    if (batch->max_timestamp_ms < key->timestamp_ms || !record_reader_open(reader, batch, &ignored))
+    struct record record;
+    if (!record_find_time(reader, batch, key->floor_offset, key->timestamp_ms, &record))
         return false;
-    for (struct record record; record_next(reader, &record);) {
-        if (record.offset >= key->floor_offset && record.timestamp_ms >= key->timestamp_ms) {
-            job->offset = record.offset;
-            job->timestamp_ms = record.timestamp_ms;
-            return true;
-        }
-    }
-    return false;
+    job->offset = record.offset;
+    job->timestamp_ms = record.timestamp_ms;
+    return true;
 }
 
 static void search_segment(struct query *query, struct scan *scan)

@@ -27,6 +27,36 @@ void builder_encode_header(struct buffer *headers, struct record_header header)
     buffer_append(headers, header.value);
 }
 
+__attribute__((always_inline)) static inline size_t
+store_values(struct builder *builder, struct record record, int64_t timestamp_delta,
+             const struct slice *values, size_t count, size_t limit_bytes)
+{
+    uint8_t *at = buffer_reserve(&builder->bytes, limit_bytes - builder->bytes.size);
+    const uint8_t *end = builder->bytes.data + limit_bytes;
+    int32_t first_delta = builder->batch.record_count;
+    size_t added = 0;
+    for (; added < count; added++) {
+        record.value = values[added];
+        if (builder_bound(&record) > (size_t)(end - at))
+            break;
+        at = builder_store(at, record, timestamp_delta, first_delta + (int32_t)added);
+    }
+    builder->bytes.size = (size_t)(at - builder->bytes.data);
+    builder->batch.record_count += (int32_t)added;
+    builder->batch.last_offset_delta = builder->batch.record_count - 1;
+    return added;
+}
+
+size_t builder_add_values(struct builder *builder, const struct record *like,
+                          const struct slice *values, size_t count, size_t limit_bytes)
+{
+    int64_t delta = builder_note_time(&builder->batch, like->timestamp_ms);
+    /* Bare lines are the commonest case, and the compiler makes much of the constants. */
+    if (like->key.data == NULL && like->header_count == 0)
+        return store_values(builder, (struct record){0}, delta, values, count, limit_bytes);
+    return store_values(builder, *like, delta, values, count, limit_bytes);
+}
+
 void builder_compress(struct builder *builder, enum codec_kind kind, struct codec *codec,
                       struct buffer *scratch)
 {

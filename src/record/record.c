@@ -36,6 +36,18 @@ void record_reader_free(struct record_reader *reader)
     codec_free(&reader->codec);
 }
 
+bool record_find_time(struct record_reader *reader, const struct batch *batch, int64_t floor_offset,
+                      int64_t timestamp_ms, struct record *record)
+{
+    struct error ignored;
+    if (batch->max_timestamp_ms < timestamp_ms || !record_reader_open(reader, batch, &ignored))
+        return false;
+    while (record_next(reader, record))
+        if (record->offset >= floor_offset && record->timestamp_ms >= timestamp_ms)
+            return true;
+    return false;
+}
+
 bool record_check_all(struct record_reader *reader, const struct batch *batch,
                       struct record_summary *summary, struct error *error)
 {

@@ -84,6 +84,10 @@ __attribute__((always_inline)) static inline bool record_next(struct record_read
     return true;
 }
 
+/* Finds the batch's first record that is at `floor_offset` or beyond, and at least that late. */
+bool record_find_time(struct record_reader *reader, const struct batch *batch, int64_t floor_offset,
+                      int64_t timestamp_ms, struct record *record);
+
 /* What a broker needs to know of a producer's batch. */
 struct record_summary {
     int64_t max_timestamp_ms;
