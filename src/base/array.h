@@ -37,8 +37,9 @@
 
 /* In an array sorted by the int64_t `member`, the number of items whose member is at most `key`. */
 #define ARRAY_RANK(array, member, key)                                                             \
-    array_rank((array).items, (array).count, sizeof *(array).items,                                \
-               offsetof(__typeof__(*(array).items), member), key)
+    ((array).count == 0 ? 0                                                                        \
+                        : array_rank((array).items, (array).count, sizeof *(array).items,          \
+                                     offsetof(__typeof__(*(array).items), member), key))
 
 /* NOLINTEND(bugprone-macro-parentheses, bugprone-sizeof-expression) */
 

@@ -54,6 +54,7 @@ static struct segment *write_new_segment(struct log *log, struct slice batches, 
     if (!disk_write(segment->fd, batches, 0)) {
         error_system(error, "cannot write to %s", log->directory);
         segment_discard(segment);
+        log->flush_directly = true; /* the next file of that name must displace it for good */
         return NULL;
     }
     if (base_offset > 0)
@@ -82,6 +83,7 @@ static struct segment *write_batches(struct log *log, struct slice batches, int6
     error_system(error, "cannot write to %s", log->directory);
     if (!disk_truncate(fd, segment->facts.size))
         store_fail(log->store, error);
+    segment->closed = true; /* a power loss can undo the cut, so nothing may be written over it */
     return NULL;
 }
 

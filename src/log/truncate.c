@@ -244,7 +244,7 @@ static void after_replay(void *owner)
         free_cut(cut);
     } else if (cut->found) {
         shorten(cut);
-    } else if (cut->error.kind == ERROR_DATA) {
+    } else if (cut->error.kind == ERROR_DATA && !log->store->flush_failed) {
         log->busy = false;
         log_report_damage(log, &cut->error);
         commit_flush(log);

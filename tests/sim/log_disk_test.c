@@ -191,3 +191,23 @@ TEST(thousands_of_logs_need_few_descriptors)
     CHECK_TEXT(slice_text(world_notices()), "");
     rig_end();
 }
+
+SEEDED_TEST(a_refused_batch_never_comes_back_behind_one_that_was_accepted, 400)
+{
+    struct log *log = rig_begin_with_log(seed, &rig_settings);
+    rig_fill(log, (int)(seed % 2), 10);
+    struct buffer refused = {0};
+    for (int64_t i = 0; i < 3; i++) {
+        struct recipe recipe = {.value_bytes = i < 2 ? 10 : 100 * KIB};
+        struct batch batch = rig_batch(log->end_offset + i, recipe);
+        buffer_append(&refused, batch_bytes(&batch));
+    }
+    rig.faults->space_bytes = storage_used_bytes(rig.machine) + 8 * KIB;
+    CHECK(!log_append(log, buffer_slice(&refused), NULL, &rig.error));
+    rig.faults->space_bytes = 0;
+    rig_fill(log, 1, 10);
+    int64_t end_offset = log->end_offset;
+    rig_lose_power();
+    CHECK_EQUAL(rig_read(rig_find(0), 0, NULL, NULL), end_offset);
+    rig_end();
+}

@@ -124,7 +124,7 @@ static void append(struct slot *slot)
         last = ledger_offer(&slot->ledger, last, &batch, recipe);
     }
     SAY(slot, "append %zu bytes, offsets %" PRId64 " to %" PRId64, bytes.size,
-        bytes_load64(bytes.data), last->end_offset);
+        slot->log->end_offset, last->end_offset);
     struct error error;
     if (log_append(slot->log, buffer_slice(&bytes), NULL, &error))
         slot->ledger.tip = last;

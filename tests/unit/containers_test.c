@@ -24,7 +24,7 @@ SEEDED_TEST(an_array_stays_sorted_through_ranked_inserts_and_removals, 50)
         ARRAY_EACH (item, array)
             at_most += item->key <= key;
         CHECK_EQUAL(rank, at_most);
-        if (at_most >= 2 && dice_one_in(&dice, 4)) {
+        if (rank >= 2 && dice_one_in(&dice, 4)) {
             sum -= array.items[rank - 2].key + array.items[rank - 1].key;
             ARRAY_REMOVE(array, rank - 2, 2);
         } else {
