@@ -4,8 +4,6 @@
 #include "base/memory.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -97,15 +95,4 @@ bool units_parse_size(const char *text, int64_t *size_bytes, struct error *error
             return true;
     }
     return error_set(error, ERROR_USAGE, "'%s' is not a size such as 512, 64K, 10M or 2G", text);
-}
-
-struct units_text units_format_duration(int64_t duration_ms)
-{
-    size_t unit = COUNT_OF(time_units) - 1;
-    while (unit > 0 && (duration_ms == 0 || duration_ms % time_units[unit].length_ms != 0))
-        unit--;
-    struct units_text result;
-    snprintf(result.text, sizeof result.text, "%" PRId64 "%s",
-             duration_ms / time_units[unit].length_ms, time_units[unit].name);
-    return result;
 }

@@ -11,10 +11,3 @@ bool units_parse_duration(const char *text, int64_t *duration_ms, struct error *
 
 /* 512 64K 10M 1.5G 2T, in powers of 1024. "KB" and "KiB" mean the same. */
 bool units_parse_size(const char *text, int64_t *size_bytes, struct error *error);
-
-struct units_text {
-    char text[24];
-};
-
-/* In the largest unit that divides it. */
-struct units_text units_format_duration(int64_t duration_ms);
