@@ -26,6 +26,14 @@ struct path path_parent(const char *path)
     return path_format("%s", dirname(copy.text));
 }
 
+bool file_check_root(const char *directory, struct error *error)
+{
+    size_t length = strlen(directory);
+    return (length > 0 && length <= PATH_ROOT_MAX) ||
+           error_set(error, ERROR_USAGE, "a directory's path must have 1 to %d bytes",
+                     PATH_ROOT_MAX);
+}
+
 static void add_name(void *owner, const char *name)
 {
     struct file_names *list = owner;

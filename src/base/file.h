@@ -11,6 +11,7 @@ struct path {
 
 /* What a data directory's own path may take of that. */
 #define PATH_ROOT_MAX 640
+bool file_check_root(const char *directory, struct error *error);
 
 PRINTF_LIKE(1, 2) struct path path_format(const char *text, ...);
 struct path path_parent(const char *path);

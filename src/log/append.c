@@ -128,7 +128,7 @@ bool log_append(struct log *log, struct slice batches, const struct arrivals *ar
     log->recent[log->append_count++ % LOG_RECENT_APPENDS] = scan_end_of(&segment->facts);
     struct slice rest = batches;
     for (struct batch batch; batch_next(&rest, &batch);) {
-        assert(batch.base_offset >= log->end_offset);
+        assert(batch.base_offset >= log->end_offset || segment->facts.size == 0);
         log->unflushed_records += batch.record_count;
         log_take_in(log, segment, &batch, now_ms);
     }

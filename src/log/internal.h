@@ -111,10 +111,14 @@ void truncate_abandon(struct store *store);
 struct path trash_path(const struct store *store, struct uuid name);
 void trash_remove(struct store *store, struct uuid name);
 bool trash_open(struct store *store, struct error *error);
-void trash_log(struct log *log); /* takes the caller's reference */
+void trash_log(struct log *log, bool keep_files); /* takes the caller's reference */
 
 /* A fresh directory under set-aside/, for bytes that mq will not use and must not delete. */
 bool trash_set_aside(const struct store *store, struct path *path, struct error *error);
+
+/* Moves a whole directory there, and logs `why`. */
+bool trash_move_aside(const struct store *store, const char *directory, const char *why,
+                      struct error *error);
 
 /* recover.c and recover_log.c */
 bool recover_store(struct store *store, struct error *error);

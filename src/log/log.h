@@ -95,8 +95,9 @@ void log_commit(struct log *log, int64_t offset);
 void log_set_health(struct log *log, enum log_health health);
 
 /* Appends whole, checked batches that are stamped with rising offsets, from
- * the end on or across a gap. They arrive now, unless `arrivals` says
- * otherwise. On failure, such as a full disk, the log is unchanged. */
+ * the end on or across a gap; an empty log also takes the batch that holds its
+ * start. They arrive now, unless `arrivals` says otherwise. On failure, such as
+ * a full disk, the log is unchanged. */
 bool log_append(struct log *log, struct slice batches, const struct arrivals *arrivals,
                 struct error *error);
 
@@ -126,12 +127,14 @@ struct log_read {
     int64_t limit_offset; /* the end of some batch, at most the log's */
     int64_t max_bytes;
     bool at_least_one; /* even if it is larger than max_bytes */
+    bool distrust;     /* check fresh bytes too */
     loop_callback *done;
     void *owner;
 
     enum log_outcome outcome;
     struct wire_source *source; /* NULL if there is nothing; the caller releases it */
     int64_t end_offset;         /* of what `source` holds */
+    bool has_gaps;              /* its offsets may jump, also at its start */
 };
 
 /* True if the result is there. Otherwise a worker reads and checks the range

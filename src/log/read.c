@@ -191,8 +191,9 @@ bool log_read(struct log *log, struct log_read *read)
         (read->max_bytes < BATCH_HEADER_BYTES && !read->at_least_one))
         return true;
     struct segment *segment = log->segments.items[index];
+    read->has_gaps = segment->facts.has_gaps || segment->facts.base_offset > read->offset;
     read->max_bytes = MIN(MAX(read->max_bytes, 0), BATCH_MAX_BYTES);
-    if (read_fresh(segment, read))
+    if (!read->distrust && read_fresh(segment, read))
         return true;
 
     struct cold_read *cold = MEMORY_NEW(struct cold_read);

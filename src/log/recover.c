@@ -150,16 +150,9 @@ static bool set_stranger_aside(struct store *store, const char *name, struct err
         return true;
 
     store->lost_journal = true;
-    struct path place;
-    if (store->loop == NULL)
-        return true;
-    if (!trash_set_aside(store, &place, error))
-        return false;
-    if (!disk_rename(path.text, path_format("%s/%s", place.text, name).text))
-        return error_system(error, "cannot move %s", path.text);
-    notice("neither its state file nor the journal says which topic %s belongs to; moved it to %s",
-           path.text, place.text);
-    return file_flush_directory(place.text, error) && file_flush_directory(store->directory, error);
+    return store->loop == NULL ||
+           trash_move_aside(store, path.text,
+                            "neither a state file nor the journal says whose it is", error);
 }
 
 /* A killed broker's last block may be in the cache alone, and files are deleted on its word. */
@@ -209,9 +202,8 @@ static bool recover(struct recovery *recovery, struct error *error)
 
 bool recover_store(struct store *store, struct error *error)
 {
-    if (strlen(store->directory) > PATH_ROOT_MAX)
-        return error_set(error, ERROR_USAGE, "the data directory's path is longer than %d bytes",
-                         PATH_ROOT_MAX);
+    if (!file_check_root(store->directory, error))
+        return false;
     struct recovery recovery = {.store = store};
     bool recovered = recover(&recovery, error);
     TABLE_EACH (evidence, &recovery.evidence, struct evidence)

@@ -231,11 +231,21 @@ struct log *store_create(struct store *store, struct log_id id, struct slice top
     return log;
 }
 
-void store_delete(struct store *store, struct log *log)
+static void remove_log(struct store *store, struct log *log, bool keep_files)
 {
     table_remove(&store->logs, SLICE_OF(log->id));
     log_abandon(log);
-    trash_log(log);
+    trash_log(log, keep_files);
+}
+
+void store_delete(struct store *store, struct log *log)
+{
+    remove_log(store, log, false);
+}
+
+void store_set_aside(struct store *store, struct log *log)
+{
+    remove_log(store, log, true);
 }
 
 void store_vacate(struct log *log)

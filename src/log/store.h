@@ -56,6 +56,9 @@ struct log *store_create(struct store *store, struct log_id id, struct slice top
 /* Deletes a log, in the background. Reads under way end with LOG_CHANGED. */
 void store_delete(struct store *store, struct log *log);
 
+/* The same, but its files move to set-aside/. */
+void store_set_aside(struct store *store, struct log *log);
+
 /* Calls `done` once all earlier trims, health changes, and appends to topics that flush are
  * durable. */
 void store_sync(struct store *store, loop_callback *done, void *owner);

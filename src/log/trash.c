@@ -13,6 +13,7 @@ struct removal {
 struct log_removal {
     struct log *log;
     struct uuid name;
+    bool keep_files;
     bool moved;
     struct error error;
 };
@@ -61,12 +62,27 @@ bool trash_set_aside(const struct store *store, struct path *path, struct error 
     return file_make_directories(path->text, error);
 }
 
+bool trash_move_aside(const struct store *store, const char *directory, const char *why,
+                      struct error *error)
+{
+    struct path place;
+    if (!trash_set_aside(store, &place, error))
+        return false;
+    if (!disk_rename(directory, path_format("%s%s", place.text, strrchr(directory, '/')).text))
+        return error_system(error, "cannot move %s", directory);
+    notice("moved %s to %s: %s", directory, place.text, why);
+    return file_flush_directory(place.text, error) && file_flush_directory(store->directory, error);
+}
+
 /* In the checkpoints' lane, so that none is still writing into the directory. */
 static void move_directory(void *owner)
 {
     struct log_removal *removal = owner;
     const struct log *log = removal->log;
-    if (disk_rename(log->directory, trash_path(log->store, removal->name).text))
+    if (removal->keep_files && disk_size_of(log->directory) >= 0)
+        removal->moved = trash_move_aside(log->store, log->directory,
+                                          "the cluster has no such replica", &removal->error);
+    else if (disk_rename(log->directory, trash_path(log->store, removal->name).text))
         removal->moved = file_flush_directory(log->store->directory, &removal->error);
     else if (errno == ENOENT && disk_size_of(log->directory) < 0)
         removal->moved = true;
@@ -91,9 +107,10 @@ static void after_move(void *owner)
     memory_free(removal);
 }
 
-void trash_log(struct log *log)
+void trash_log(struct log *log, bool keep_files)
 {
     struct log_removal *removal = MEMORY_NEW(struct log_removal);
+    removal->keep_files = keep_files;
     removal->log = log;
     removal->name = uuid_random();
     store_submit(log->store, LANE_CHECKPOINT, move_directory, after_move, removal);

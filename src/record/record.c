@@ -55,6 +55,7 @@ bool record_check_all(struct record_reader *reader, const struct batch *batch,
         return error_set(error, ERROR_DATA, "a batch's record count and last offset disagree");
     if (!record_reader_open(reader, batch, error))
         return false;
+    int64_t min_timestamp_ms = INT64_MAX;
     int64_t max_timestamp_ms = -1;
     bool all_keyed = true;
     int64_t expected = batch->base_offset;
@@ -62,8 +63,9 @@ bool record_check_all(struct record_reader *reader, const struct batch *batch,
         if (record.offset != expected++)
             return error_set(error, ERROR_DATA, "offsets inside a batch do not count up by one");
         max_timestamp_ms = MAX(max_timestamp_ms, record.timestamp_ms);
+        min_timestamp_ms = MIN(min_timestamp_ms, record.timestamp_ms);
         all_keyed &= record.key.data != NULL;
     }
-    *summary = (struct record_summary){max_timestamp_ms, all_keyed};
+    *summary = (struct record_summary){min_timestamp_ms, max_timestamp_ms, all_keyed};
     return record_reader_finish(reader, error);
 }

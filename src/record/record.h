@@ -90,6 +90,7 @@ bool record_find_time(struct record_reader *reader, const struct batch *batch, i
 
 /* What a broker needs to know of a producer's batch. */
 struct record_summary {
+    int64_t min_timestamp_ms;
     int64_t max_timestamp_ms;
     bool all_keyed;
 };

@@ -1,0 +1,84 @@
+#include "broker/admission.h"
+
+#include "base/clock.h"
+
+#define ZSTD_PRODUCE_VERSION 7
+
+static void check_header(struct admission *admission, int16_t produce_version)
+{
+    const struct batch *batch = &admission->batch;
+    bool idempotent = batch->producer_id >= 0;
+    if (!batch_intact(batch))
+        admission_refuse(admission, KAFKA_CORRUPT_MESSAGE, "the batch does not match its checksum");
+    else if (batch->attributes & (BATCH_CONTROL | BATCH_DELETE_HORIZON))
+        admission_refuse(admission, KAFKA_INVALID_RECORD, "only a broker may write such a batch");
+    else if (batch->attributes & BATCH_LOG_APPEND_TIME)
+        admission_refuse(admission, KAFKA_INVALID_TIMESTAMP,
+                         "only a broker may set the append time");
+    else if (idempotent ? batch->base_sequence < 0 || batch->producer_epoch < 0
+                        : batch->attributes & BATCH_TRANSACTIONAL)
+        admission_refuse(admission, KAFKA_INVALID_RECORD,
+                         "the batch's producer fields are not valid");
+    else if (batch_codec(batch) >= CODEC_COUNT ||
+             (batch_codec(batch) == CODEC_ZSTD && produce_version < ZSTD_PRODUCE_VERSION))
+        admission_refuse(admission, KAFKA_UNSUPPORTED_COMPRESSION_TYPE,
+                         "the request's version has no such compression");
+}
+
+void admission_parse(struct admission *admission, struct slice records, int16_t produce_version)
+{
+    admission->bytes = (uint8_t *)records.data;
+    enum batch_status status = batch_parse(records, &admission->batch);
+    if (records.size > BATCH_MAX_BYTES)
+        admission_refuse(admission, KAFKA_MESSAGE_TOO_LARGE,
+                         "the batch is larger than any topic takes");
+    else if (status == BATCH_OLD_FORMAT)
+        admission_refuse(admission, KAFKA_INVALID_RECORD,
+                         "the batch is in a format older than version 2");
+    else if (status != BATCH_WHOLE && records.size > 0)
+        admission_refuse(admission, KAFKA_CORRUPT_MESSAGE, "the batch is malformed or cut short");
+    else if (status != BATCH_WHOLE || admission->batch.size != records.size)
+        admission_refuse(admission, KAFKA_INVALID_RECORD,
+                         "a partition takes exactly one batch a request");
+    else
+        check_header(admission, produce_version);
+}
+
+void admission_check_records(struct admission *admission, struct record_reader *reader)
+{
+    struct error error;
+    if (admission->code == KAFKA_NONE &&
+        !record_check_all(reader, &admission->batch, &admission->summary, &error))
+        admission_refuse(admission, KAFKA_INVALID_RECORD,
+                         "the batch's records are malformed, or unpack to more than 128 MiB");
+}
+
+static bool times_in_range(const struct record_summary *summary, const struct config *config)
+{
+    if (config->timestamp_before_max_ms == INT64_MAX && config->timestamp_after_max_ms == INT64_MAX)
+        return true;
+    int64_t now_ms = clock_wall_ms();
+    return summary->max_timestamp_ms < 0 ||
+           (summary->min_timestamp_ms >= now_ms - config->timestamp_before_max_ms &&
+            summary->max_timestamp_ms - now_ms <= config->timestamp_after_max_ms);
+}
+
+void admission_finish(struct admission *admission, const struct config *config)
+{
+    struct batch *batch = &admission->batch;
+    bool append_time = config->timestamp_type == TIMESTAMP_LOG_APPEND;
+    if ((int64_t)batch->size > config->max_message_bytes) {
+        admission_refuse(admission, KAFKA_MESSAGE_TOO_LARGE,
+                         "the batch is larger than max.message.bytes");
+    } else if (!append_time && !times_in_range(&admission->summary, config)) {
+        admission_refuse(admission, KAFKA_INVALID_TIMESTAMP,
+                         "a timestamp is outside the topic's range");
+    } else if (append_time || batch->max_timestamp_ms != admission->summary.max_timestamp_ms) {
+        /* Some clients leave the latest time out of the header, and searches rely on it. */
+        batch->max_timestamp_ms =
+            append_time ? clock_wall_ms() : admission->summary.max_timestamp_ms;
+        batch->attributes =
+            (int16_t)(batch->attributes | (append_time ? BATCH_LOG_APPEND_TIME : 0));
+        batch_seal(batch, admission->bytes);
+    }
+}

@@ -1,0 +1,37 @@
+/* A running broker: its data directory, its clients, and its link to the coordinator. */
+#pragma once
+
+#include "base/loop.h"
+#include "cluster/config.h"
+#include "net/address.h"
+
+struct broker;
+
+/* All that it points to must last as long as the broker. */
+struct broker_options {
+    const char *directory;
+    int32_t id;       /* -1 keeps the directory's, or takes the next free one */
+    const char *rack; /* or NULL */
+    struct address listen;
+    struct address advertise; /* an empty host, or port 0, is that of `listen` */
+    bool insecure;
+    struct address_list coordinators; /* with none, it runs its own */
+    bool recover;                     /* for its own coordinator */
+    const struct settings *settings;
+    int open_files_max;
+
+    /* It has joined the cluster, and serves at that address. */
+    void (*ready)(void *owner, const struct address *address);
+
+    /* It cannot go on. The owner should call broker_stop(), from a task of its own. */
+    void (*failed)(void *owner, const struct error *error);
+
+    void *owner;
+};
+
+/* A start that goes wrong calls `failed` before it returns. */
+struct broker *broker_start(struct loop *loop, const struct broker_options *options);
+
+/* Hands its partitions over, answers what it has taken on, saves all, frees the
+ * broker and calls `done`. */
+void broker_stop(struct broker *broker, loop_callback *done, void *owner);

@@ -1,0 +1,173 @@
+/* Requests that look at settings, disk use and moves. */
+#include "broker/describe.h"
+
+#include "broker/partition.h"
+
+#include <inttypes.h>
+
+struct described describe_setting(struct request *request, const struct cluster_topic *topic,
+                                  const struct config_key *key)
+{
+    const struct broker *broker = request->broker;
+    struct described value = {topic ? settings_get(&topic->settings, key) : SLICE_NULL,
+                              KAFKA_SOURCE_TOPIC};
+    if (value.text.data == NULL)
+        value =
+            (struct described){settings_get(key->scope == SCOPE_BROKER ? broker->options.settings
+                                                                       : &broker->cluster.settings,
+                                            key),
+                               KAFKA_SOURCE_STATIC_BROKER};
+    if (value.text.data == NULL)
+        value = (struct described){slice_text(key->initial), KAFKA_SOURCE_DEFAULT};
+    value.text = arena_copy(&request->arena, value.text);
+
+    /* Two defaults depend on the topic. */
+    if (topic && value.source == KAFKA_SOURCE_DEFAULT) {
+        if (key->offset == offsetof(struct config, min_insync_replicas))
+            value.text = arena_printf(&request->arena, "%d",
+                                      cluster_min_in_sync(topic, &topic->partitions.items[0]));
+        if (key->offset == offsetof(struct config, flush_messages))
+            value.text = arena_printf(&request->arena, "%" PRId64, topic->config.flush_messages);
+    }
+    return value;
+}
+
+static bool is_asked_for(const struct describe_configs_request_resource *asked, const char *name)
+{
+    ARRAY_EACH (each, asked->configuration_keys)
+        if (slice_is(*each, name))
+            return true;
+    return asked->configuration_keys.count <= 0;
+}
+
+static void describe_resource(struct request *request, const struct cluster_topic *topic,
+                              const struct describe_configs_request_resource *asked,
+                              struct describe_configs_response_result *answer)
+{
+    const struct describe_configs_request *body = request->body;
+    for (const struct config_key *key = config_keys; key->name; key++) {
+        const char *name = topic ? key->name : key->daemon_name;
+        if ((topic && key->scope != SCOPE_TOPIC) || !is_asked_for(asked, name))
+            continue;
+        struct described value = describe_setting(request, topic, key);
+        struct describe_configs_response_config *config =
+            WIRE_PUSH(&request->arena, describe_configs_response_config, answer->configs);
+        config->name = slice_text(name);
+        config->value = value.text;
+        config->read_only = topic == NULL;
+        config->config_source = (int8_t)value.source;
+        config->config_type = (int8_t)key->type;
+        if (body->include_synonyms)
+            *WIRE_PUSH(&request->arena, describe_configs_response_synonym, config->synonyms) =
+                (struct describe_configs_response_synonym){
+                    slice_text(value.source == KAFKA_SOURCE_TOPIC ? key->name : key->daemon_name),
+                    value.text, (int8_t)value.source};
+    }
+}
+
+void describe_configs_handle(struct request *request)
+{
+    const struct describe_configs_request *body = request->body;
+    struct describe_configs_response *response = request->response;
+    const struct broker *broker = request->broker;
+    ARRAY_EACH (asked, body->resources) {
+        struct describe_configs_response_result *answer =
+            WIRE_PUSH(&request->arena, describe_configs_response_result, response->results);
+        answer->resource_type = asked->resource_type;
+        answer->resource_name = asked->resource_name;
+        const struct cluster_topic *topic = cluster_topic(&broker->cluster, asked->resource_name);
+        int64_t id = -1;
+        if (asked->resource_type == KAFKA_RESOURCE_TOPIC && topic) {
+            describe_resource(request, topic, asked, answer);
+        } else if (asked->resource_type == KAFKA_RESOURCE_TOPIC) {
+            answer->error_code = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+        } else if (asked->resource_type == KAFKA_RESOURCE_BROKER &&
+                   slice_to_int64(asked->resource_name, &id) && id == broker->identity.broker_id) {
+            describe_resource(request, NULL, asked, answer);
+        } else if (asked->resource_type != KAFKA_RESOURCE_BROKER || asked->resource_name.size > 0) {
+            answer->error_code = KAFKA_INVALID_REQUEST;
+            answer->error_message = slice_text("only topics and this broker have settings here");
+        }
+    }
+    request_respond(request);
+}
+
+/* Calls `visit` for the named partitions of a topic, or with NULL for all. */
+typedef void partition_visitor(struct request *request, const struct cluster_topic *topic,
+                               int32_t index);
+
+static void visit_topic(struct request *request, const struct cluster_topic *topic,
+                        const int32_t *indexes, int32_t count, partition_visitor *visit)
+{
+    for (int32_t i = 0; i < count; i++)
+        if (cluster_partition(topic, indexes ? indexes[i] : i))
+            visit(request, topic, indexes ? indexes[i] : i);
+}
+
+static void visit_all(struct request *request, partition_visitor *visit)
+{
+    LIST_EACH (topic, &request->broker->cluster.topics, struct cluster_topic, link)
+        visit_topic(request, topic, NULL, topic->partitions.count, visit);
+}
+
+static void add_log(struct request *request, const struct cluster_topic *topic, int32_t index)
+{
+    const struct partition *partition = topic->partitions.items[index].local;
+    if (partition == NULL)
+        return;
+    struct describe_log_dirs_response_result *result =
+        ((struct describe_log_dirs_response *)request->response)->results.items;
+    if (result->topics.count == 0 || !slice_is(ARRAY_LAST(result->topics).name, topic->name))
+        WIRE_PUSH(&request->arena, describe_log_dirs_response_topic, result->topics)->name =
+            arena_copy(&request->arena, slice_text(topic->name));
+    *WIRE_PUSH(&request->arena, describe_log_dirs_response_partition,
+               ARRAY_LAST(result->topics).partitions) =
+        (struct describe_log_dirs_response_partition){.index = index,
+                                                      .partition_size = partition->log->size_bytes};
+}
+
+void describe_log_dirs_handle(struct request *request)
+{
+    const struct describe_log_dirs_request *body = request->body;
+    struct describe_log_dirs_response *response = request->response;
+    WIRE_PUSH(&request->arena, describe_log_dirs_response_result, response->results)->log_dir =
+        slice_text(request->broker->options.directory);
+    if (body->topics.count == WIRE_NULL_ARRAY)
+        visit_all(request, add_log);
+    ARRAY_EACH (asked, body->topics)
+        visit_topic(request, cluster_topic(&request->broker->cluster, asked->topic),
+                    asked->partitions.items, asked->partitions.count, add_log);
+    request_respond(request);
+}
+
+static void add_move(struct request *request, const struct cluster_topic *topic, int32_t index)
+{
+    const struct cluster_partition *state = &topic->partitions.items[index];
+    if (state->target.count == 0)
+        return;
+    struct arena *arena = &request->arena;
+    struct list_reassignments_response *response = request->response;
+    if (response->topics.count == 0 || !slice_is(ARRAY_LAST(response->topics).name, topic->name))
+        WIRE_PUSH(arena, list_reassignments_response_topic, response->topics)->name =
+            arena_copy(arena, slice_text(topic->name));
+    struct list_reassignments_response_partition *answer = WIRE_PUSH(
+        arena, list_reassignments_response_partition, ARRAY_LAST(response->topics).partitions);
+    struct broker_set removing = broker_set_minus(&state->replicas, &state->target);
+    struct broker_set replicas = broker_set_union(&state->target, &removing);
+    answer->index = index;
+    BROKER_SET_LEND(answer->replicas, replicas);
+    BROKER_SET_LEND(answer->adding_replicas, state->adding);
+    BROKER_SET_LEND(answer->removing_replicas, removing);
+    wire_detach(list_reassignments_response_partition_type(), answer, arena);
+}
+
+void describe_reassignments_handle(struct request *request)
+{
+    const struct list_reassignments_request *body = request->body;
+    if (body->topics.count == WIRE_NULL_ARRAY)
+        visit_all(request, add_move);
+    ARRAY_EACH (asked, body->topics)
+        visit_topic(request, cluster_topic(&request->broker->cluster, asked->name),
+                    asked->partition_indexes.items, asked->partition_indexes.count, add_move);
+    request_respond(request);
+}

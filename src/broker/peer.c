@@ -1,0 +1,309 @@
+#include "broker/peer.h"
+
+#include "base/clock.h"
+#include "base/notice.h"
+#include "broker/fetch_session.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Past any of these a client is held back, until it has taken its answers. */
+#define REQUESTS_MAX 1024
+#define HELD_MAX_BYTES (16 * MIB)
+#define BACKLOG_MAX_BYTES (8 * MIB)
+
+/* A broker that has not joined its cluster by then sends the client to try another. */
+#define JOINING_WAIT_MS SECOND_MS
+
+#define COMPLAINTS_PER_TICK 25
+
+static void pump(void *owner);
+
+static void pump_soon(struct peer *peer)
+{
+    task_defer(&peer->pump, peer->broker->loop, pump, peer);
+}
+
+static void complain(struct peer *peer, const char *text)
+{
+    int count = ++peer->broker->complaints;
+    if (count <= COMPLAINTS_PER_TICK)
+        notice("client %s: %s%s", address_format(&peer->address).text, text,
+               count == COMPLAINTS_PER_TICK ? " (more of these are left out)" : "");
+}
+
+void request_complain(const struct request *request, const char *text, ...)
+{
+    char line[1024];
+    va_list arguments;
+    va_start(arguments, text);
+    vsnprintf(line, sizeof line, text, arguments);
+    va_end(arguments);
+    complain(request->peer, line);
+}
+
+static void hurry(struct request *request)
+{
+    request_handler *handler = request->hurry;
+    request->hurry = NULL;
+    if (handler)
+        handler(request);
+}
+
+static void free_frame(struct request *request)
+{
+    if (request->frame)
+        request->peer->held_bytes -= request->frame->size;
+    memory_free(request->frame);
+    request->frame = NULL;
+}
+
+static void free_request(struct request *request)
+{
+    struct arena arena = request->arena; /* which holds the request itself */
+    list_remove(&request->link);
+    free_frame(request);
+    arena_free(&arena);
+}
+
+/* What the client sent before it left is still carried out: with acks=0 it expects that. */
+static void close_channel(struct peer *peer)
+{
+    if (peer->channel)
+        channel_flush(peer->channel);
+    channel_close(peer->channel);
+    peer->channel = NULL;
+    LIST_EACH (request, &peer->requests, struct request, link)
+        hurry(request);
+    pump_soon(peer);
+}
+
+static void send_response(struct peer *peer, const struct request *request)
+{
+    /* Encoding is also what hands a response's sources on, or releases them. */
+    struct wire_output unwanted = {0};
+    message_write_response(peer->channel ? channel_output(peer->channel) : &unwanted,
+                           request->handler->api, request->header.version,
+                           request->header.correlation_id, request->response);
+    if (peer->channel == NULL)
+        wire_output_free(&unwanted);
+}
+
+static void send_finished(struct peer *peer)
+{
+    for (struct request *request;
+         (request = LIST_ITEM(peer->requests.first, struct request, link)) &&
+         request->state == REQUEST_DONE;) {
+        bool fatal = request->fatal;
+        if (!request->silent)
+            send_response(peer, request);
+        free_request(request);
+        if (fatal)
+            close_channel(peer);
+    }
+}
+
+static bool is_backed_up(const struct peer *peer)
+{
+    return peer->channel && channel_backlog_bytes(peer->channel) > BACKLOG_MAX_BYTES;
+}
+
+static bool start_next(struct peer *peer)
+{
+    struct request *request = peer->next;
+    if (request == NULL || request->state != REQUEST_READY)
+        return false;
+    if (peer->turn) {
+        if (peer->turn->yields_to_others && peer->turn->handler != request->handler)
+            hurry(peer->turn);
+        return peer->turn == NULL;
+    }
+    enum broker_stage stage = peer->broker->stage;
+    if (is_backed_up(peer) || (stage == STAGE_JOINING && peer->channel))
+        return false;
+    peer->next = LIST_ITEM(request->link.next, struct request, link);
+    peer->turn = request;
+    request->state = REQUEST_RUNNING;
+    if (stage == STAGE_JOINING || stage >= STAGE_CLOSING)
+        request_drop(request, false);
+    else
+        request->handler->handle(request);
+    if (peer->channel == NULL)
+        hurry(request);
+    return true;
+}
+
+static void pump(void *owner)
+{
+    struct peer *peer = owner;
+    do
+        send_finished(peer);
+    while (start_next(peer));
+    task_cancel(&peer->pump);
+
+    if (peer->channel) {
+        peer->held_back = peer->requests.count >= REQUESTS_MAX ||
+                          peer->held_bytes > HELD_MAX_BYTES || is_backed_up(peer);
+        channel_pause(peer->channel, peer->held_back);
+    } else if (peer->requests.count == 0) {
+        fetch_session_free(peer->fetch_session);
+        ARRAY_FREE(peer->refused_batches);
+        list_remove(&peer->link);
+        memory_free(peer);
+    }
+}
+
+void request_prepared(struct request *request)
+{
+    request->state = REQUEST_READY;
+    pump_soon(request->peer);
+}
+
+void request_limit_wait(struct request *request, int64_t timeout_ms, request_handler *handler)
+{
+    request->hurry = handler;
+    request->deadline_ms = clock_steady_ms() + timeout_ms;
+}
+
+static void end_turn(struct request *request)
+{
+    if (request->peer->turn == request)
+        request->peer->turn = NULL;
+    pump_soon(request->peer);
+}
+
+void request_step_aside(struct request *request)
+{
+    free_frame(request);
+    request->state = REQUEST_WAITING;
+    end_turn(request);
+}
+
+void request_respond(struct request *request)
+{
+    request->state = REQUEST_DONE;
+    request->hurry = NULL;
+    end_turn(request);
+}
+
+void request_drop(struct request *request, bool close)
+{
+    request->silent = true;
+    request->fatal = close;
+    request_respond(request);
+}
+
+static bool decode(struct request *request, struct error *error)
+{
+    struct cursor cursor = cursor_over(frame_slice(request->frame));
+    struct request_header *header = &request->header;
+    *header = message_read_header(&cursor);
+    if (cursor.failed)
+        return error_set(error, ERROR_FAILED, "a request is cut short in its header");
+    request->handler = handlers_find(header->key);
+    if (request->handler == NULL)
+        return error_set(error, ERROR_FAILED, "request type %d is not served", header->key);
+    const struct wire_api *api = request->handler->api;
+    request->response = wire_allocate(api->response(), 1, &request->arena);
+    if (header->version < api->min_version || header->version > api->max_version)
+        return api == &api_versions_api || /* whose handler names the versions that are */
+               error_set(error, ERROR_FAILED, "%s version %d is not served, only %d to %d",
+                         api->name, header->version, api->min_version, api->max_version);
+    request->body = arena_allocate(&request->arena, 1, api->request()->size);
+    return message_read_request(&cursor, api, header->version, request->body, &request->arena,
+                                error);
+}
+
+static void on_frame(void *owner, struct frame *frame)
+{
+    struct peer *peer = owner;
+    struct arena arena = {0};
+    struct request *request = ARENA_NEW(&arena, struct request);
+    request->arena = arena;
+    request->broker = peer->broker;
+    request->peer = peer;
+    request->frame = frame;
+    peer->held_bytes += frame->size;
+    peer->used = true;
+
+    struct error error;
+    if (!decode(request, &error)) {
+        free_request(request);
+        complain(peer, error.message);
+        pump(peer); /* answers what came before, where that takes no waiting */
+        close_channel(peer);
+        return;
+    }
+    peer->broker->was_busy |= request->handler->api != &fetch_api || frame->size > KIB;
+    list_append(&peer->requests, &request->link);
+    if (peer->next == NULL)
+        peer->next = request;
+    if (request->handler->prepare)
+        request->handler->prepare(request);
+    else
+        request_prepared(request);
+    if (request->state == REQUEST_PREPARING)
+        pump_soon(peer);
+}
+
+static void on_closed(void *owner, const struct error *why)
+{
+    struct peer *peer = owner;
+    if (why->kind != ERROR_RETRY)
+        complain(peer, why->message);
+    else if (channel_in_frame(peer->channel))
+        complain(peer, "the connection ended in the middle of a request");
+    close_channel(peer);
+}
+
+static void on_drained(void *owner)
+{
+    struct peer *peer = owner;
+    peer->used = true;
+    if (peer->held_back)
+        pump_soon(peer);
+}
+
+void peer_accept(void *owner, struct channel *channel)
+{
+    struct broker *broker = owner;
+    struct peer *peer = MEMORY_NEW(struct peer);
+    peer->broker = broker;
+    peer->channel = channel;
+    peer->address = *channel_peer(channel);
+    peer->active_ms = clock_steady_ms();
+    list_append(&broker->peers, &peer->link);
+    broker->client_events = (struct channel_events){
+        on_frame, on_closed, on_drained, (size_t)broker->config.socket_request_max_bytes};
+    channel_start(channel, &broker->client_events, peer);
+}
+
+void peers_tick(struct broker *broker, int64_t now_ms)
+{
+    bool joining = broker->stage == STAGE_JOINING;
+    int64_t idle_max_ms = joining ? JOINING_WAIT_MS : broker->config.connections_max_idle_ms;
+    LIST_EACH (peer, &broker->peers, struct peer, link) {
+        LIST_EACH (request, &peer->requests, struct request, link)
+            if (request->deadline_ms > 0 && now_ms >= request->deadline_ms)
+                hurry(request);
+        if (peer->used || peer->turn)
+            peer->active_ms = now_ms;
+        peer->used = false;
+        if (peer->channel && now_ms - peer->active_ms > idle_max_ms)
+            close_channel(peer);
+    }
+}
+
+void peers_resume(struct broker *broker)
+{
+    LIST_EACH (peer, &broker->peers, struct peer, link)
+        pump_soon(peer);
+}
+
+void peers_close_all(struct broker *broker)
+{
+    LIST_EACH (peer, &broker->peers, struct peer, link) {
+        send_finished(peer);
+        close_channel(peer);
+    }
+}

@@ -1,0 +1,41 @@
+/* A client's connection: it decodes requests, gives each its turn, and sends the responses. */
+#pragma once
+
+#include "broker/request.h"
+
+struct peer {
+    struct list_link link;
+    struct broker *broker;
+    struct channel *channel; /* NULL once closed; the rest lasts until its requests have ended */
+    struct address address;
+    struct list requests; /* oldest first */
+    struct request *next; /* the first whose turn has not come, or NULL */
+    struct request *turn; /* the one that holds the others up, or NULL */
+    size_t held_bytes;    /* in frames */
+    int64_t active_ms;    /* when a tick last found that it had been used */
+    bool used;
+    bool held_back;
+    struct task pump;
+
+    /* The handlers'. */
+    struct fetch_session *fetch_session;
+    ARRAY(struct refused_batch {
+        int64_t producer_id;
+        uint32_t topic_hash;
+        int32_t partition;
+        int32_t sequence;
+        int16_t producer_epoch;
+    }) refused_batches;
+};
+
+/* A listener's callback. */
+void peer_accept(void *broker, struct channel *channel);
+
+/* Deadlines and idleness. */
+void peers_tick(struct broker *broker, int64_t now_ms);
+
+/* The broker has begun to serve. */
+void peers_resume(struct broker *broker);
+
+/* Each leaves `broker->connections` when its requests have ended. */
+void peers_close_all(struct broker *broker);

@@ -1,0 +1,250 @@
+/* Produce, and the ids that make it idempotent. A request's batches are checked
+ * when it arrives, appended at its turn, and answered once they are safe. */
+#include "broker/admission.h"
+#include "broker/partition.h"
+#include "broker/peer.h"
+#include "record/checksum.h"
+
+#define REFUSED_BATCHES_MAX 1024
+
+/* A broker's epoch names its block of producer ids, so it needs to ask nobody for one. */
+#define PRODUCER_ID_BLOCK (INT64_C(1) << 32)
+
+struct part {
+    struct partition_wait wait;
+    struct request *request;
+    struct slice topic;
+    struct produce_response_partition *answer;
+    struct admission admission;
+};
+
+struct produce {
+    struct part *parts;
+    int32_t count;
+    int32_t waiting;
+};
+
+static void check_compressed(void *owner)
+{
+    const struct produce *produce = ((struct request *)owner)->work;
+    struct record_reader reader = {0};
+    for (int32_t i = 0; i < produce->count; i++)
+        if (batch_codec(&produce->parts[i].admission.batch) != CODEC_NONE)
+            admission_check_records(&produce->parts[i].admission, &reader);
+    record_reader_free(&reader);
+}
+
+static void on_checked(void *owner)
+{
+    request_prepared(owner);
+}
+
+void produce_prepare(struct request *request)
+{
+    const struct produce_request *body = request->body;
+    struct produce_response *response = request->response;
+    struct arena *arena = &request->arena;
+    struct produce *produce = request->work = ARENA_NEW(arena, struct produce);
+    ARRAY_EACH (topic, body->topics)
+        produce->count += topic->partitions.count;
+    struct part *part = produce->parts =
+        arena_allocate(arena, (size_t)produce->count, sizeof *part);
+
+    bool compressed = false;
+    struct record_reader reader = {0};
+    WIRE_FILL(arena, produce_response_topic, response->topics, body->topics.count);
+    for (int32_t i = 0; i < body->topics.count; i++) {
+        const struct produce_request_topic *topic = &body->topics.items[i];
+        struct produce_response_topic *answers = &response->topics.items[i];
+        answers->name = arena_copy(arena, topic->name);
+        WIRE_FILL(arena, produce_response_partition, answers->partitions, topic->partitions.count);
+        for (int32_t j = 0; j < topic->partitions.count; j++, part++) {
+            part->request = request;
+            part->topic = answers->name;
+            part->answer = &answers->partitions.items[j];
+            part->answer->index = topic->partitions.items[j].index;
+            admission_parse(&part->admission, topic->partitions.items[j].records.bytes,
+                            request->header.version);
+            if (batch_codec(&part->admission.batch) == CODEC_NONE)
+                admission_check_records(&part->admission, &reader);
+            else
+                compressed |= part->admission.code == KAFKA_NONE;
+        }
+    }
+    if (compressed)
+        job_submit(request->broker->loop, LANE_COMPUTE, check_compressed, on_checked, request);
+    else
+        request_prepared(request);
+}
+
+/* A log takes any sequence from a producer that it does not know. So when it has refused
+ * a producer's first batch, it must not take the next one, which is already on its way. */
+static struct refused_batch *find_refused(const struct part *part)
+{
+    const struct batch *batch = &part->admission.batch;
+    ARRAY_EACH (refused, part->request->peer->refused_batches)
+        if (refused->producer_id == batch->producer_id &&
+            refused->partition == part->answer->index &&
+            refused->producer_epoch == batch->producer_epoch &&
+            refused->topic_hash == checksum_of(part->topic))
+            return refused;
+    return NULL;
+}
+
+static void track_refusal(const struct part *part)
+{
+    struct peer *peer = part->request->peer;
+    const struct batch *batch = &part->admission.batch;
+    struct refused_batch *refused = find_refused(part);
+    if (part->admission.code == KAFKA_NONE && refused) {
+        *refused = peer->refused_batches.items[--peer->refused_batches.count];
+    } else if (part->admission.code != KAFKA_NONE && !refused && batch->producer_id >= 0) {
+        if (peer->refused_batches.count == REFUSED_BATCHES_MAX)
+            ARRAY_REMOVE(peer->refused_batches, 0, 1);
+        *ARRAY_PUSH(peer->refused_batches) = (struct refused_batch){
+            batch->producer_id, checksum_of(part->topic), part->answer->index, batch->base_sequence,
+            batch->producer_epoch};
+    }
+}
+
+static enum kafka_error check_sequence(const struct part *part, const struct log *log,
+                                       const struct producer_batch **original)
+{
+    const struct batch *batch = &part->admission.batch;
+    if (batch->attributes & BATCH_TRANSACTIONAL)
+        return KAFKA_INVALID_TXN_STATE;
+    const struct refused_batch *refused = find_refused(part);
+    if (refused && refused->sequence < batch->base_sequence &&
+        producers_find(&log->producers, batch->producer_id) == NULL)
+        return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
+    return producers_check(&log->producers, batch, original);
+}
+
+static void finish_part(struct part *part, enum kafka_error code)
+{
+    part->answer->error_code = (int16_t)code;
+    if (code != KAFKA_NONE)
+        part->answer->base_offset = part->answer->log_append_time_ms = -1;
+}
+
+static void on_wait_over(struct partition_wait *wait, enum kafka_error code)
+{
+    struct part *part = (struct part *)wait;
+    finish_part(part, code);
+    if (--((struct produce *)part->request->work)->waiting == 0)
+        request_respond(part->request);
+}
+
+static enum kafka_error find_partition(struct part *part, int16_t acks,
+                                       struct partition **partition)
+{
+    const struct broker *broker = part->request->broker;
+    if (acks < KAFKA_ACKS_ALL || acks > KAFKA_ACKS_LEADER)
+        return KAFKA_INVALID_REQUIRED_ACKS;
+    if (cluster_topic_is_internal(part->topic))
+        return KAFKA_INVALID_TOPIC;
+    enum kafka_error code = partition_find(broker, cluster_topic(&broker->cluster, part->topic),
+                                           part->answer->index, -1, false, partition);
+    /* With acks=0 nobody would try again, so those are taken for as long as it leads. */
+    if (code == KAFKA_NONE && broker->stage > STAGE_SERVING && acks != KAFKA_ACKS_NONE)
+        return KAFKA_NOT_LEADER_OR_FOLLOWER;
+    if (code == KAFKA_NONE && acks == KAFKA_ACKS_ALL &&
+        !leader_has_enough_in_sync(&(*partition)->leader))
+        return KAFKA_NOT_ENOUGH_REPLICAS;
+    return code;
+}
+
+static void append_part(struct part *part, int16_t acks)
+{
+    struct admission *admission = &part->admission;
+    struct partition *partition = NULL;
+    const struct producer_batch *original = NULL;
+    if (admission->code != KAFKA_NONE ||
+        (admission->code = find_partition(part, acks, &partition)) != KAFKA_NONE)
+        return;
+    part->answer->log_start_offset = partition->log->start_offset;
+    admission_finish(admission, &partition->topic->config);
+    if (admission->code != KAFKA_NONE ||
+        (admission->code = check_sequence(part, partition->log, &original)) != KAFKA_NONE)
+        return;
+    if (original) {
+        admission->batch.base_offset = original->base_offset;
+        admission->batch.max_timestamp_ms = original->max_timestamp_ms;
+    } else if ((admission->code = partition_append(partition, &admission->batch,
+                                                   admission->bytes)) != KAFKA_NONE) {
+        return;
+    }
+    part->answer->base_offset = admission->batch.base_offset;
+    if (admission->batch.attributes & BATCH_LOG_APPEND_TIME)
+        part->answer->log_append_time_ms = admission->batch.max_timestamp_ms;
+
+    /* A retry waits as well: the first try may not be safe yet. */
+    part->wait = (struct partition_wait){.offset = batch_end_offset(&admission->batch),
+                                         .done = on_wait_over};
+    if (acks != KAFKA_ACKS_NONE)
+        ((struct produce *)part->request->work)->waiting += partition_await(
+            partition, acks == KAFKA_ACKS_ALL ? WAIT_COMMITTED : WAIT_SAFE, &part->wait);
+}
+
+static void time_out(struct request *request)
+{
+    const struct produce *produce = request->work;
+    for (int32_t i = 0; i < produce->count; i++) {
+        struct partition_wait *wait = &produce->parts[i].wait;
+        if (wait->link.list) {
+            list_remove(&wait->link);
+            on_wait_over(wait, KAFKA_REQUEST_TIMED_OUT);
+        }
+    }
+}
+
+static void refuse_part(struct part *part, bool complain)
+{
+    const struct admission *admission = &part->admission;
+    finish_part(part, admission->code);
+    part->answer->error_message = slice_text(admission->why);
+    if (complain && admission->why)
+        request_complain(part->request, "refused a batch for %.*s-%d: %s", SLICE_PRINT(part->topic),
+                         part->answer->index, admission->why);
+}
+
+void produce_handle(struct request *request)
+{
+    const struct produce_request *body = request->body;
+    struct produce *produce = request->work;
+    bool failed = false;
+    produce->waiting = 1; /* for this loop, since a later append can end an earlier part's wait */
+    for (struct part *part = produce->parts; part < produce->parts + produce->count; part++) {
+        append_part(part, body->acks);
+        track_refusal(part);
+        if (part->admission.code != KAFKA_NONE) {
+            refuse_part(part, !failed);
+            failed = true;
+        }
+    }
+    if (body->acks == KAFKA_ACKS_NONE) {
+        request_drop(request, failed); /* closing is the only way to tell it */
+    } else if (--produce->waiting == 0) {
+        request_respond(request);
+    } else {
+        request_limit_wait(request, body->timeout_ms, time_out);
+        request_step_aside(request);
+    }
+}
+
+void produce_init_producer_id(struct request *request)
+{
+    const struct init_producer_id_request *body = request->body;
+    struct init_producer_id_response *response = request->response;
+    struct broker *broker = request->broker;
+    response->producer_epoch = -1;
+    if (body->transactional_id.data) {
+        response->error_code = KAFKA_INVALID_REQUEST;
+    } else if (broker->producer_ids_given == PRODUCER_ID_BLOCK) {
+        response->error_code = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
+    } else {
+        response->producer_id = broker->epoch * PRODUCER_ID_BLOCK + broker->producer_ids_given++;
+        response->producer_epoch = 0;
+    }
+    request_respond(request);
+}

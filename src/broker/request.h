@@ -1,0 +1,76 @@
+/* One client's request on its way through a handler.
+ *
+ * A connection's requests take their turns in order, and their responses leave in
+ * order. A handler fills in `response` and calls request_respond(), at once or from
+ * a later callback. A request outlives a connection that is closed under it. */
+#pragma once
+
+#include "broker/state.h"
+#include "net/channel.h"
+#include "wire/message.h"
+
+struct request;
+typedef void request_handler(struct request *request);
+
+struct handler {
+    const struct wire_api *api;
+    request_handler *handle;
+
+    /* Optional: work that needs no broker state, and so need not wait for the
+     * request's turn. It ends with request_prepared(). */
+    request_handler *prepare;
+};
+
+struct request {
+    struct broker *broker;
+    struct peer *peer;
+    const struct handler *handler;
+    struct request_header header;
+    struct arena arena; /* freed once the response is encoded */
+    void *body;         /* points into `frame` */
+    void *response;     /* starts with its defaults */
+    struct frame *frame;
+    void *work; /* the handler's */
+
+    /* A handler that waits sets this, to end the request now. It is called at most
+     * once: at the deadline, or when the connection has closed. */
+    request_handler *hurry;
+    int64_t deadline_ms;   /* looked at four times a second; 0 for none */
+    bool yields_to_others; /* hurry it also when another kind of request stands behind it */
+
+    /* The rest is for peer.c and forward.c. */
+    struct list_link link;
+    enum { REQUEST_PREPARING, REQUEST_READY, REQUEST_RUNNING, REQUEST_WAITING, REQUEST_DONE } state;
+    struct forward *forward;
+    bool silent;
+    bool fatal;
+};
+
+/* NULL if the broker does not serve that request. */
+const struct handler *handlers_find(int16_t key);
+
+void request_prepared(struct request *request);
+
+/* Has `hurry` called after `timeout_ms` at the latest. */
+void request_limit_wait(struct request *request, int64_t timeout_ms, request_handler *hurry);
+
+/* Lets the next request start, and frees the frame, which nothing may point into any longer. */
+void request_step_aside(struct request *request);
+
+void request_respond(struct request *request);
+
+/* Ends it with no response. With `close`, the connection ends after those before it. */
+void request_drop(struct request *request, bool close);
+
+/* Logs a client's fault. A flood of them is cut short. */
+PRINTF_LIKE(2, 3) void request_complain(const struct request *request, const char *text, ...);
+
+/* The handlers, by file. */
+request_handler handlers_api_versions;
+request_handler metadata_handle, metadata_describe_cluster;
+request_handler produce_prepare, produce_handle, produce_init_producer_id;
+request_handler fetch_handle;
+request_handler offsets_list, offsets_for_leader_epoch;
+request_handler trim_delete_records;
+request_handler describe_configs_handle, describe_log_dirs_handle, describe_reassignments_handle;
+request_handler forward_handle;

@@ -1,0 +1,65 @@
+/* The broker as its own files see it. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/identity.h"
+#include "cluster/cluster.h"
+#include "log/store.h"
+#include "net/channel.h"
+
+/* The stages of stopping follow each other in this order. */
+enum broker_stage {
+    STAGE_JOINING,
+    STAGE_SERVING,
+    STAGE_DRAINING,     /* takes no more records, and finishes those that it has */
+    STAGE_HANDING_OVER, /* waits for the coordinator to move its leaderships */
+    STAGE_LINGERING,    /* lets clients hear of the new leaders */
+    STAGE_CLOSING,      /* waits for requests that workers hold */
+    STAGE_SAVING,
+};
+
+struct broker {
+    struct loop *loop;
+    struct broker_options options;
+    struct config config; /* for the settings of one broker; the cluster has the others */
+    struct settings cluster_settings; /* for its own coordinator */
+    enum broker_stage stage;
+
+    int lock;
+    struct identity identity;
+    struct uuid process_id;
+    struct address address; /* as advertised */
+    int64_t epoch;          /* of its registration */
+    int64_t producer_ids_given;
+
+    struct cluster cluster; /* as remembered, until it has registered */
+    struct store *store;
+    struct service *service; /* its own coordinator, or NULL */
+    struct link *link;
+    struct listener *listener;
+    struct channel_events client_events;
+
+    struct list peers;
+    struct list partitions;
+    struct list copiers;
+    int32_t partitions_opening; /* whose new logs are not ready yet */
+    struct list after_opening;  /* tasks that wait for those */
+    bool remembered_nothing;    /* at the start */
+
+    struct timer tick;
+    bool was_busy; /* since the last tick */
+    int idle_ticks;
+    int complaints; /* about clients, since the last tick */
+    int64_t disk_quiet_until_ms;
+
+    struct timer stop_timer;
+    int64_t stage_until_ms;
+    int parts_closing;
+    loop_callback *stopped;
+    void *stopped_owner;
+};
+
+void broker_fail(struct broker *broker, const struct error *error);
+
+/* The link has registered, and `broker->cluster` is the coordinator's. */
+void broker_registered(struct broker *broker);

@@ -1,0 +1,195 @@
+#include "cli/daemon.h"
+
+#include "base/clock.h"
+#include "base/notice.h"
+#include "cli/settings.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <uv.h>
+
+/* After a failure the disk may hang, and a supervisor is waiting to start another. */
+#define FAILED_STOP_MS (10 * SECOND_MS)
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+struct daemon_settings daemon_settings = {.ready_fd = -1};
+
+#define FIELD(kind, member) OPTION_##kind(struct daemon_settings, member)
+
+struct option_group daemon_options = OPTION_GROUP(
+    daemon_settings, {"dir", 0, "DIR", "where it keeps its data", FIELD(TEXT, directory)},
+    {"listen", 0, "HOST:PORT", "where it listens; port 0 takes a free one", FIELD(TEXT, listen)},
+    {"insecure", 0, NULL, "let anyone beyond loopback connect", FIELD(FLAG, insecure)},
+    {"config", 0, "FILE", "read options and settings from FILE", FIELD(TEXT, config)},
+    {"set", 0, "KEY=VALUE", "a setting, by Kafka's name for it", FIELD(LIST, sets)},
+    {"recover", 0, NULL, "rebuild the coordinator's store from the brokers", FIELD(FLAG, recover)},
+    {"ready-fd", 0, "N", "write HOST:PORT to N once it serves", FIELD(INT32, ready_fd)});
+
+struct reading {
+    struct daemon *daemon;
+    struct option_group *own;
+};
+
+static bool take_setting(void *owner, struct setting setting, struct error *error)
+{
+    const struct reading *reading = owner;
+    if (setting.section[0] != '\0')
+        return error_set(error, ERROR_USAGE, "a daemon's file has no sections such as [%s]",
+                         setting.section);
+    if (strcmp(setting.key, "config") == 0 || strcmp(setting.key, "set") == 0 ||
+        strcmp(setting.key, "recover") == 0)
+        return error_set(error, ERROR_USAGE, "--%s is for the command line only", setting.key);
+    struct option_group *groups[] = {&daemon_options, reading->own};
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        const struct option_spec *spec = option_find(groups[i], setting.key);
+        if (spec)
+            return option_fill(groups[i], spec, setting.value, error);
+    }
+    return settings_put_daemon(&reading->daemon->settings, slice_text(setting.key),
+                               slice_text(setting.value), error);
+}
+
+static bool read_settings(struct daemon *daemon, struct option_group *own, struct error *error)
+{
+    if (daemon_settings.config &&
+        !settings_read(daemon_settings.config, &daemon->arena, take_setting,
+                       &(struct reading){daemon, own}, error))
+        return false;
+    ARRAY_EACH (text, daemon_settings.sets.texts) {
+        struct slice name;
+        struct slice value;
+        if (!option_split_pair(*text, &name, &value, error) ||
+            !settings_put_daemon(&daemon->settings, name, value, error))
+            return error_wrap(error, "--set");
+    }
+    return true;
+}
+
+static bool choose_directory(struct daemon *daemon, const char *subdirectory, struct error *error)
+{
+    const char *directory = daemon_settings.directory;
+    if (directory == NULL) {
+        const char *data = getenv("XDG_DATA_HOME");
+        const char *home = getenv("HOME");
+        bool has_data = data && data[0] == '/';
+        if (!has_data && (home == NULL || home[0] != '/'))
+            return error_set(error, ERROR_USAGE,
+                             "HOME is not set, so say where the data lives with --dir");
+        directory = (const char *)arena_printf(&daemon->arena, "%s%s/%s", has_data ? data : home,
+                                               has_data ? "" : "/.local/share", subdirectory)
+                        .data;
+    }
+    if (!file_check_root(directory, error))
+        return false;
+    daemon->directory = path_format("%s", directory);
+    return true;
+}
+
+static void run_stop(void *owner)
+{
+    struct daemon *daemon = owner;
+    daemon->stop(daemon);
+}
+
+static void stop_once(struct daemon *daemon)
+{
+    if (!daemon->stopping)
+        task_defer(&daemon->stop_task, daemon->loop, run_stop, daemon);
+    daemon->stopping = true;
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    stop_once(handle->data);
+}
+
+bool daemon_open(struct daemon *daemon, struct option_group *own, const char *subdirectory,
+                 int32_t default_port, struct error *error)
+{
+    if (!read_settings(daemon, own, error) || !choose_directory(daemon, subdirectory, error) ||
+        !address_parse(slice_text(daemon_settings.listen ? daemon_settings.listen : "127.0.0.1"),
+                       default_port, &daemon->listen, error))
+        return false;
+    if (daemon_settings.ready_fd >= 0 && fcntl(daemon_settings.ready_fd, F_GETFD) < 0)
+        return error_set(error, ERROR_USAGE, "--ready-fd: descriptor %d is not open",
+                         daemon_settings.ready_fd);
+
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    memory_keep_warm();
+
+    daemon->loop = loop_create();
+    daemon->signals = arena_allocate(&daemon->arena, COUNT_OF(stop_signals), sizeof(uv_signal_t));
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        uv_signal_init(loop_uv(daemon->loop), &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        uv_signal_start(&daemon->signals[i], on_signal, stop_signals[i]);
+    }
+    notice_show_times();
+    return true;
+}
+
+void daemon_ready(void *owner, const struct address *address)
+{
+    (void)owner;
+    if (isatty(STDERR_FILENO))
+        notice("serving at %s", address_format(address).text);
+    if (daemon_settings.ready_fd < 0)
+        return;
+    dprintf(daemon_settings.ready_fd, "%s\n", address_format(address).text);
+    if (daemon_settings.ready_fd > STDERR_FILENO)
+        close(daemon_settings.ready_fd);
+}
+
+static void give_up(void *owner)
+{
+    notice("%s", ((struct daemon *)owner)->failure.message);
+    _exit(EXIT_FAILURE);
+}
+
+void daemon_failed(void *owner, const struct error *error)
+{
+    struct daemon *daemon = owner;
+    if (daemon->failed)
+        return;
+    daemon->failed = true;
+    daemon->failure = *error;
+    timer_start(&daemon->patience, daemon->loop, FAILED_STOP_MS, give_up, daemon);
+    stop_once(daemon);
+}
+
+void daemon_stopped(void *owner)
+{
+    loop_stop(((struct daemon *)owner)->loop);
+}
+
+void daemon_free(struct daemon *daemon)
+{
+    if (daemon->loop) {
+        timer_stop(&daemon->patience);
+        for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+            uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+            signal(stop_signals[i], SIG_IGN);
+        }
+        loop_destroy(daemon->loop);
+    }
+    settings_free(&daemon->settings);
+    arena_free(&daemon->arena);
+}
+
+bool daemon_run(struct daemon *daemon, struct error *error)
+{
+    loop_run(daemon->loop);
+    daemon_free(daemon);
+    *error = daemon->failure;
+    return !daemon->failed;
+}

@@ -1,0 +1,56 @@
+/* What the two daemons share: their common options, the settings file, signals,
+ * and saying that they are ready. */
+#pragma once
+
+#include "base/file.h"
+#include "base/loop.h"
+#include "cli/options.h"
+#include "cluster/config.h"
+#include "net/address.h"
+
+struct daemon_settings {
+    const char *directory;
+    const char *listen;
+    const char *config;
+    struct option_list sets;
+    int32_t ready_fd;
+    bool recover;
+    bool insecure;
+};
+
+extern struct daemon_settings daemon_settings;
+extern struct option_group daemon_options;
+
+struct daemon {
+    struct loop *loop;
+    struct settings settings; /* from the file and --set */
+    struct path directory;
+    struct address listen;
+
+    /* Must end with daemon_stopped(). */
+    void (*stop)(struct daemon *daemon);
+
+    struct arena arena;
+    struct task stop_task;
+    struct timer patience;
+    struct uv_signal_s *signals;
+    bool stopping;
+    bool failed;
+    struct error failure;
+};
+
+/* Reads the settings file into the options, `own` among them, and makes the loop.
+ * `subdirectory` is where under the user's data directory it lives by default. */
+bool daemon_open(struct daemon *daemon, struct option_group *own, const char *subdirectory,
+                 int32_t default_port, struct error *error);
+
+/* Runs until it has stopped, by a signal or a failure, and frees it. */
+bool daemon_run(struct daemon *daemon, struct error *error);
+
+/* After a failure of daemon_open(), or in place of daemon_run(). */
+void daemon_free(struct daemon *daemon);
+
+/* These have the form of callbacks whose owner is the daemon. */
+void daemon_ready(void *daemon, const struct address *address);
+void daemon_failed(void *daemon, const struct error *error);
+void daemon_stopped(void *daemon);

@@ -1,0 +1,69 @@
+/* The table of settings. mq-settings(7) explains each. */
+#include "cluster/cluster.h"
+
+#include "record/batch.h"
+
+#define AT(member) offsetof(struct config, member)
+#define NO_LIMIT "9223372036854775807"
+
+/* clang-format off */
+#define TOPIC(name, daemon_name, ...) {name, daemon_name, SCOPE_TOPIC, __VA_ARGS__}
+#define CLUSTER(name, ...) {name, name, SCOPE_CLUSTER, __VA_ARGS__}
+#define BROKER(name, ...) {name, name, SCOPE_BROKER, __VA_ARGS__}
+
+#define LONG(member, initial, min) CONFIG_LONG, AT(member), initial, min, INT64_MAX, NULL
+#define INT(member, initial, min, max) CONFIG_INT, AT(member), initial, min, max, NULL
+#define BOOLEAN(member, initial) CONFIG_BOOLEAN, AT(member), initial, 0, 0, "false|true"
+#define CHOICE(member, initial, choices) CONFIG_CHOICE, AT(member), initial, 0, 0, choices
+#define LIST(member, initial, choices) CONFIG_LIST, AT(member), initial, 0, 0, choices
+#define NEVER CONFIG_BOOLEAN, AT(ignored), "false", 0, 0, "false"
+
+const struct config_key config_keys[] = {
+    TOPIC("cleanup.policy", "log.cleanup.policy", LIST(cleanup_policy, "delete", "delete")),
+    TOPIC("flush.messages", "log.flush.interval.messages", LONG(flush_messages, "1", 1)),
+    TOPIC("flush.ms", "log.flush.interval.ms", LONG(flush_ms, NO_LIMIT, 0)),
+    TOPIC("max.message.bytes", "message.max.bytes",
+          INT(max_message_bytes, "16777216", 0, BATCH_MAX_BYTES)),
+    TOPIC("message.timestamp.after.max.ms", "log.message.timestamp.after.max.ms",
+          LONG(timestamp_after_max_ms, NO_LIMIT, 0)),
+    TOPIC("message.timestamp.before.max.ms", "log.message.timestamp.before.max.ms",
+          LONG(timestamp_before_max_ms, NO_LIMIT, 0)),
+    TOPIC("message.timestamp.type", "log.message.timestamp.type",
+          CHOICE(timestamp_type, "CreateTime", "CreateTime|LogAppendTime")),
+    TOPIC("min.insync.replicas", "min.insync.replicas",
+          INT(min_insync_replicas, NULL, 1, INT32_MAX)),
+    TOPIC("retention.bytes", "log.retention.bytes", LONG(retention_bytes, "-1", -1)),
+    TOPIC("retention.ms", "log.retention.ms", LONG(retention_ms, "604800000", -1)),
+    TOPIC("segment.bytes", "log.segment.bytes", INT(segment_bytes, "268435456", 14, INT32_MAX)),
+    TOPIC("segment.ms", "log.roll.ms", LONG(segment_ms, "604800000", 1)),
+
+    /* Kafka's, which have no effect here and do no harm by that. */
+    TOPIC("compression.type", "compression.type",
+          CHOICE(ignored, "producer", "producer|uncompressed|gzip|snappy|lz4|zstd")),
+    TOPIC("file.delete.delay.ms", "log.segment.delete.delay.ms", LONG(ignored, "60000", 0)),
+    TOPIC("index.interval.bytes", "log.index.interval.bytes", INT(ignored, "4096", 0, INT32_MAX)),
+    TOPIC("message.downconversion.enable", "log.message.downconversion.enable",
+          BOOLEAN(ignored, "false")),
+    TOPIC("preallocate", "log.preallocate", BOOLEAN(ignored, "false")),
+    TOPIC("remote.storage.enable", "remote.log.storage.system.enable", NEVER),
+    TOPIC("segment.index.bytes", "log.index.size.max.bytes",
+          INT(ignored, "10485760", 4, INT32_MAX)),
+    TOPIC("segment.jitter.ms", "log.roll.jitter.ms", LONG(ignored, "0", 0)),
+    TOPIC("unclean.leader.election.enable", "unclean.leader.election.enable", NEVER),
+
+    CLUSTER("auto.create.topics.enable", BOOLEAN(auto_create_topics, "true")),
+    CLUSTER("auto.leader.rebalance.enable", BOOLEAN(auto_leader_rebalance, "true")),
+    CLUSTER("broker.session.timeout.ms", INT(broker_session_timeout_ms, "3000", 1000, INT32_MAX)),
+    CLUSTER("default.replication.factor", INT(default_replication_factor, "3", 1, REPLICAS_MAX)),
+    CLUSTER("delete.topic.enable", BOOLEAN(delete_topic, "true")),
+    CLUSTER("leader.imbalance.check.interval.seconds",
+            INT(leader_imbalance_check_interval_seconds, "5", 1, INT32_MAX)),
+    CLUSTER("num.partitions", INT(num_partitions, "1", 1, TOPIC_PARTITIONS_MAX)),
+    CLUSTER("replica.lag.time.max.ms", LONG(replica_lag_time_max_ms, "10000", 1000)),
+
+    BROKER("connections.max.idle.ms", LONG(connections_max_idle_ms, "600000", 1)),
+    BROKER("producer.id.expiration.ms", INT(producer_id_expiration_ms, "86400000", 1, INT32_MAX)),
+    BROKER("socket.request.max.bytes", INT(socket_request_max_bytes, "104857600", 1024, GIB)),
+    {0},
+};
+/* clang-format on */

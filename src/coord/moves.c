@@ -1,0 +1,130 @@
+/* Moving replicas. A move adds the new ones, and drops the old only when enough
+ * of its target are in sync that the partition is no worse off. It is part of the
+ * cluster's state, so it outlives any broker, coordinator or tool. */
+#include "coord/internal.h"
+
+static void keep_only(struct cluster_partition *partition, struct broker_set replicas)
+{
+    partition->replicas = replicas;
+    partition->in_sync = broker_set_common(&replicas, &partition->in_sync);
+    partition->eligible = broker_set_common(&partition->eligible, &replicas);
+    partition->suspects = broker_set_common(&partition->suspects, &replicas);
+    partition->joining = broker_set_common(&partition->joining, &replicas);
+    partition->adding.count = partition->target.count = 0;
+}
+
+static struct broker_set original_replicas(const struct cluster_partition *partition)
+{
+    return broker_set_minus(&partition->replicas, &partition->adding);
+}
+
+void moves_finish_if_ready(struct coord *coord, struct cluster_partition *partition)
+{
+    if (partition->target.count == 0 ||
+        broker_set_minus(&partition->adding, &partition->in_sync).count > 0)
+        return;
+    struct broker_set original = original_replicas(partition);
+    struct broker_set staying = broker_set_common(&partition->target, &partition->in_sync);
+    int32_t before = broker_set_common(&original, &partition->in_sync).count;
+    if (staying.count < MAX(MIN(before, partition->target.count), 1))
+        return;
+    BROKER_SET_EACH (id, staying)
+        if (cluster_broker_state(&coord->cluster, id) != BROKER_LIVE)
+            return;
+    keep_only(partition, partition->target);
+}
+
+/* Replaces any move under way, and keeps the new replicas that both want. */
+static bool begin(struct cluster_partition *partition, const struct broker_set *target,
+                  struct refusal *refusal)
+{
+    struct broker_set original = original_replicas(partition);
+    struct broker_set replicas = broker_set_union(&original, target);
+    struct broker_set dropped = broker_set_minus(&partition->replicas, &replicas);
+    struct broker_set complete = broker_set_union(&partition->in_sync, &partition->eligible);
+    if (complete.count > 0 && broker_set_minus(&complete, &dropped).count == 0)
+        return refuse(
+            refusal, KAFKA_INVALID_REPLICA_ASSIGNMENT,
+            "only the replicas that the move added are in sync; bring another back first");
+    struct broker_set newcomers = broker_set_minus(&replicas, &partition->replicas);
+    keep_only(partition, replicas);
+    partition->joining = broker_set_union(&partition->joining, &newcomers);
+    partition->adding = broker_set_minus(target, &original);
+    partition->target = *target;
+    return true;
+}
+
+void moves_grow_topics(struct coord *coord)
+{
+    int32_t live = brokers_live_count(coord);
+    struct placement placement = {0};
+    EACH_TOPIC (topic, coord) {
+        int32_t wanted = MIN(topic->wanted_replicas, live);
+        bool begun = false;
+        for (int32_t i = 0; i < topic->partitions.count; i++) {
+            const struct cluster_partition *partition = &topic->partitions.items[i];
+            if (partition->replicas.count >= wanted || partition->leader == NO_BROKER ||
+                partition->target.count > 0)
+                continue;
+            if (placement.loads.count == 0)
+                placement_start(&placement, coord);
+            if (!begun)
+                placement_begin_topic(&placement, topic);
+            begun = true;
+            struct cluster_partition next = *partition;
+            struct broker_set target = next.replicas;
+            placement_fill(&placement, coord, &target, wanted);
+            if (begin(&next, &target, &(struct refusal){0}))
+                election_settle(coord, topic, i, next);
+        }
+    }
+    ARRAY_FREE(placement.loads);
+}
+
+static bool alter_one(struct coord *coord, struct cluster_topic *topic,
+                      const struct alter_reassignments_request_partition *asked,
+                      struct refusal *refusal)
+{
+    if (cluster_partition(topic, asked->index) == NULL)
+        return refuse(refusal, KAFKA_UNKNOWN_TOPIC_OR_PARTITION, "there is no such partition");
+    struct cluster_partition next = topic->partitions.items[asked->index];
+    struct broker_set original = original_replicas(&next);
+    struct broker_set target = original;
+    bool cancel = asked->replicas.count == WIRE_NULL_ARRAY;
+    if (cancel && next.target.count == 0)
+        return refuse(refusal, KAFKA_NO_REASSIGNMENT_IN_PROGRESS, "it is not being moved");
+    if ((!cancel &&
+         !placement_check(coord, asked->replicas.items, asked->replicas.count, &target, refusal)) ||
+        !begin(&next, &target, refusal))
+        return false;
+    if (cancel)
+        keep_only(&next, original);
+
+    /* Whoever takes replicas away does not want them to grow back. */
+    int32_t planned = MAX(topic->partitions.items[asked->index].target.count, original.count);
+    if (topic->wanted_replicas > target.count && planned > target.count) {
+        topic->wanted_replicas = 0;
+        coord_record_topic(coord, topic);
+    }
+    election_settle(coord, topic, asked->index, next);
+    return true;
+}
+
+void moves_alter(struct coord *coord, const struct coord_call *call)
+{
+    const struct alter_reassignments_request *request = call->request;
+    struct alter_reassignments_response *response = call->response;
+    ARRAY_EACH (asked, request->topics) {
+        struct alter_reassignments_response_topic *answers =
+            WIRE_PUSH(call->arena, alter_reassignments_response_topic, response->topics);
+        answers->name = asked->name;
+        ARRAY_EACH (partition, asked->partitions) {
+            struct alter_reassignments_response_partition *answer =
+                WIRE_PUSH(call->arena, alter_reassignments_response_partition, answers->partitions);
+            answer->index = partition->index;
+            struct refusal refusal;
+            if (!alter_one(coord, cluster_topic(&coord->cluster, asked->name), partition, &refusal))
+                ANSWER_REFUSAL(answer, refusal, call->arena);
+        }
+    }
+}
