@@ -70,6 +70,9 @@ void admission_finish(struct admission *admission, const struct config *config)
     if ((int64_t)batch->size > config->max_message_bytes) {
         admission_refuse(admission, KAFKA_MESSAGE_TOO_LARGE,
                          "the batch is larger than max.message.bytes");
+    } else if (config->cleanup_policy & CLEANUP_COMPACT && !admission->summary.all_keyed) {
+        admission_refuse(admission, KAFKA_INVALID_RECORD,
+                         "a compacted topic takes only records that have a key");
     } else if (!append_time && !times_in_range(&admission->summary, config)) {
         admission_refuse(admission, KAFKA_INVALID_TIMESTAMP,
                          "a timestamp is outside the topic's range");

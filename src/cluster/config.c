@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <strings.h>
 
 static bool same_word(struct slice a, struct slice b)
@@ -46,9 +47,29 @@ static int find_choice(const struct config_key *key, struct slice word, struct b
     return -1;
 }
 
+/* Java writes small ones as 1.0E-4. */
+static bool parse_ratio(const struct config_key *key, struct slice text, int64_t *value,
+                        struct buffer *spelling, struct error *error)
+{
+    struct slice number = slice_trim(text);
+    char *copy = slice_to_string(number);
+    char *end;
+    double ratio = strtod(copy, &end);
+    bool whole = number.size > 0 && end == copy + number.size;
+    memory_free(copy);
+    if (!whole || !(ratio >= 0 && ratio <= 1))
+        return error_set(error, ERROR_USAGE, "%s must be a number from 0 to 1, not '%.*s'",
+                         key->name, SLICE_PRINT(text));
+    *value = (int64_t)(ratio * CONFIG_RATIO_ONE + 0.5);
+    buffer_printf(spelling, "%.9g", (double)*value / CONFIG_RATIO_ONE);
+    return true;
+}
+
 static bool parse(const struct config_key *key, struct slice text, int64_t *value,
                   struct buffer *spelling, struct error *error)
 {
+    if (key->type == CONFIG_RATIO)
+        return parse_ratio(key, text, value, spelling, error);
     if (key->choices == NULL) {
         if (!slice_to_int64(slice_trim(text), value) || *value < key->min || *value > key->max)
             return error_set(error, ERROR_USAGE,

@@ -8,9 +8,13 @@
 struct config {
     /* A topic's. */
     int64_t cleanup_policy;
+    int64_t delete_retention_ms;
     int64_t flush_messages;
     int64_t flush_ms;
+    int64_t max_compaction_lag_ms;
     int64_t max_message_bytes;
+    int64_t min_cleanable_dirty_ratio;
+    int64_t min_compaction_lag_ms;
     int64_t timestamp_type;
     int64_t timestamp_before_max_ms;
     int64_t timestamp_after_max_ms;
@@ -38,7 +42,7 @@ struct config {
     int64_t ignored; /* where those with no effect land */
 };
 
-enum { CLEANUP_DELETE = 1 };
+enum { CLEANUP_DELETE = 1, CLEANUP_COMPACT = 2 };
 enum { TIMESTAMP_CREATE, TIMESTAMP_LOG_APPEND };
 
 /* Numbered as DescribeConfigs reports them. */
@@ -47,8 +51,11 @@ enum config_type {
     CONFIG_CHOICE = 2,
     CONFIG_INT = 3,
     CONFIG_LONG = 5,
-    CONFIG_LIST = 7, /* of choices, held as bits */
+    CONFIG_RATIO = 6, /* from 0 to 1, held as a part of CONFIG_RATIO_ONE */
+    CONFIG_LIST = 7,  /* of choices, held as bits */
 };
+
+#define CONFIG_RATIO_ONE 1000000000
 
 enum config_scope {
     SCOPE_TOPIC,   /* with a default for the cluster, under another name */

@@ -13,15 +13,20 @@
 
 #define LONG(member, initial, min) CONFIG_LONG, AT(member), initial, min, INT64_MAX, NULL
 #define INT(member, initial, min, max) CONFIG_INT, AT(member), initial, min, max, NULL
+#define RATIO(member, initial) CONFIG_RATIO, AT(member), initial, 0, 0, NULL
 #define BOOLEAN(member, initial) CONFIG_BOOLEAN, AT(member), initial, 0, 0, "false|true"
 #define CHOICE(member, initial, choices) CONFIG_CHOICE, AT(member), initial, 0, 0, choices
 #define LIST(member, initial, choices) CONFIG_LIST, AT(member), initial, 0, 0, choices
 #define NEVER CONFIG_BOOLEAN, AT(ignored), "false", 0, 0, "false"
 
 const struct config_key config_keys[] = {
-    TOPIC("cleanup.policy", "log.cleanup.policy", LIST(cleanup_policy, "delete", "delete")),
+    TOPIC("cleanup.policy", "log.cleanup.policy", LIST(cleanup_policy, "delete", "delete|compact")),
+    TOPIC("delete.retention.ms", "log.cleaner.delete.retention.ms",
+          LONG(delete_retention_ms, "86400000", 0)),
     TOPIC("flush.messages", "log.flush.interval.messages", LONG(flush_messages, "1", 1)),
     TOPIC("flush.ms", "log.flush.interval.ms", LONG(flush_ms, NO_LIMIT, 0)),
+    TOPIC("max.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms",
+          LONG(max_compaction_lag_ms, NO_LIMIT, 1)),
     TOPIC("max.message.bytes", "message.max.bytes",
           INT(max_message_bytes, "16777216", 0, BATCH_MAX_BYTES)),
     TOPIC("message.timestamp.after.max.ms", "log.message.timestamp.after.max.ms",
@@ -30,6 +35,10 @@ const struct config_key config_keys[] = {
           LONG(timestamp_before_max_ms, NO_LIMIT, 0)),
     TOPIC("message.timestamp.type", "log.message.timestamp.type",
           CHOICE(timestamp_type, "CreateTime", "CreateTime|LogAppendTime")),
+    TOPIC("min.cleanable.dirty.ratio", "log.cleaner.min.cleanable.ratio",
+          RATIO(min_cleanable_dirty_ratio, "0.5")),
+    TOPIC("min.compaction.lag.ms", "log.cleaner.min.compaction.lag.ms",
+          LONG(min_compaction_lag_ms, "0", 0)),
     TOPIC("min.insync.replicas", "min.insync.replicas",
           INT(min_insync_replicas, NULL, 1, INT32_MAX)),
     TOPIC("retention.bytes", "log.retention.bytes", LONG(retention_bytes, "-1", -1)),
