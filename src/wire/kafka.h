@@ -29,6 +29,8 @@ enum kafka_acks { KAFKA_ACKS_ALL = -1, KAFKA_ACKS_NONE = 0, KAFKA_ACKS_LEADER = 
 
 enum kafka_isolation { KAFKA_READ_UNCOMMITTED, KAFKA_READ_COMMITTED };
 
+enum kafka_coordinator_kind { KAFKA_COORDINATOR_GROUP, KAFKA_COORDINATOR_TRANSACTION };
+
 enum kafka_resource { KAFKA_RESOURCE_TOPIC = 2, KAFKA_RESOURCE_BROKER = 4 };
 
 enum kafka_config_source {
