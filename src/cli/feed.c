@@ -69,7 +69,12 @@ static bool add_parts(struct feed *feed, const struct piece *piece, struct error
     struct buffer headers = {0};
     bool added = true;
     part.header_count++;
-    for (struct slice rest = piece->record.value; added && rest.size > 0;) {
+    struct slice rest = piece->record.value;
+    if (piece->result == SPLITTER_PART) { /* only the last part may be short */
+        splitter_unread(&feed->splitter, rest.size % room);
+        rest.size -= rest.size % room;
+    }
+    while (added && rest.size > 0) {
         part.value = slice_make(rest.data, MIN(rest.size, room));
         rest = slice_after(rest, part.value.size);
         char number[24];

@@ -39,6 +39,12 @@ enum splitter_result splitter_next(struct splitter *splitter, struct slice *piec
 size_t splitter_next_many(struct splitter *splitter, struct slice records[SPLITTER_MANY],
                           size_t longest);
 
+/* Puts the last bytes of a SPLITTER_PART back. */
+static inline void splitter_unread(struct splitter *splitter, size_t size)
+{
+    splitter->start -= size;
+}
+
 /* For a stream that is given up: lets the whole lines at hand end their record.
  * Returns the number of bytes that are dropped, being those of an unfinished one. */
 size_t splitter_cut_off(struct splitter *splitter);
