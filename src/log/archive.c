@@ -1,5 +1,6 @@
 #include "log/archive.h"
 
+#include "base/disk.h"
 #include "log/internal.h"
 
 #include <stdlib.h>
@@ -16,6 +17,12 @@ struct archive_reader {
     struct scan scan;
     struct archive_place place;
 };
+
+bool archive_is_there(const char *directory)
+{
+    return disk_size_of(journal_path(directory, 0).text) >= 0 ||
+           disk_size_of(journal_path(directory, 1).text) >= 0;
+}
 
 struct store *archive_open(const char *directory, struct error *error)
 {
@@ -60,6 +67,25 @@ struct archive_reader *archive_read(const struct log *log, int64_t offset, int64
     return reader;
 }
 
+struct archive_reader *archive_read_file(const char *path, struct error *error)
+{
+    const char *slash = strrchr(path, '/');
+    struct segment_facts facts = {
+        .end_offset = INT64_MAX, .size = disk_size_of(path), .has_gaps = true};
+    struct scan scan;
+    if (facts.size < 0)
+        error_system(error, "cannot open %s", path);
+    else if (!format_parse_segment_name(slash ? slash + 1 : path, FORMAT_SEGMENT,
+                                        &facts.base_offset))
+        error_set(error, ERROR_FAILED, "%s is not named as a segment is, by 20 digits and .log",
+                  path);
+    else if (file_check_root(path, error) &&
+             scan_open(&scan, path_parent(path).text, &facts, error))
+        return memory_copy(&(struct archive_reader){.scanning = true, .scan = scan},
+                           sizeof(struct archive_reader));
+    return NULL;
+}
+
 static bool open_segment(struct archive_reader *reader, struct segment *segment,
                          struct error *error)
 {
@@ -92,14 +118,15 @@ enum archive_result archive_next(struct archive_reader *reader, struct batch *ba
     struct scan *scan = &reader->scan;
     for (;;) {
         while (!reader->scanning) {
-            if (reader->next_segment == log->segments.count)
+            if (log == NULL || reader->next_segment == log->segments.count)
                 return ARCHIVE_END;
             struct segment *segment = log->segments.items[reader->next_segment++];
             if (segment->facts.max_timestamp_ms >= reader->timestamp_ms &&
                 !open_segment(reader, segment, error))
                 return ARCHIVE_FAILED;
         }
-        reader->place = (struct archive_place){scan->facts.base_offset, scan->at.position};
+        reader->place =
+            (struct archive_place){scan->facts.base_offset, scan->at.position, scan->at.offset, -1};
         enum scan_result result = scan_next(scan, batch);
         if (result == SCAN_END) {
             scan_close(scan);
@@ -107,6 +134,7 @@ enum archive_result archive_next(struct archive_reader *reader, struct batch *ba
         } else if (result == SCAN_DAMAGE) {
             scan_damage_error(scan, error);
             scan_skip_damage(scan);
+            reader->place.to_offset = scan->at.offset == INT64_MAX ? -1 : scan->at.offset;
             if (scan->at.offset > reader->offset)
                 return ARCHIVE_DAMAGE;
         } else if (batch_end_offset(batch) > reader->offset) {

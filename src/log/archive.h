@@ -7,6 +7,9 @@
 
 #include "log/store.h"
 
+/* Whether it looks like a data directory. */
+bool archive_is_there(const char *directory);
+
 /* Close it with store_free(). */
 struct store *archive_open(const char *directory, struct error *error);
 
@@ -26,6 +29,9 @@ enum archive_result {
  * may also pass over batches that hold nothing as late. It reads to the log's end. */
 struct archive_reader *archive_read(const struct log *log, int64_t offset, int64_t timestamp_ms);
 
+/* Reads one segment file by itself, with nothing to say what it should hold. */
+struct archive_reader *archive_read_file(const char *path, struct error *error);
+
 /* The batch has been checked, and its bytes last until the next call. */
 enum archive_result archive_next(struct archive_reader *reader, struct batch *batch,
                                  struct error *error);
@@ -34,6 +40,8 @@ enum archive_result archive_next(struct archive_reader *reader, struct batch *ba
 struct archive_place {
     int64_t base_offset;
     int64_t position;
+    int64_t from_offset; /* of damage: the offsets that it hides */
+    int64_t to_offset;
 };
 
 struct archive_place archive_place(const struct archive_reader *reader);

@@ -29,6 +29,7 @@ struct store {
     struct timer tick;
     int64_t tick_count;
     bool was_closed;
+    bool keeps_crash; /* closing writes no mark of a clean shutdown */
     bool lost_journal;
     bool failed;
     atomic_bool flush_failed; /* the only field that workers write */

@@ -140,7 +140,7 @@ static void close_step(void *owner)
         checkpoint_begin(store);
     } else {
         store->close_stage = CLOSE_MARKING;
-        store->journal.closed = true;
+        store->journal.closed = !store->keeps_crash;
         commit_request(store);
     }
 }

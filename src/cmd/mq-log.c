@@ -1,0 +1,179 @@
+/* mq-log: dumps, verifies and repairs a data directory, with no daemon running. */
+#include "cli/command.h"
+#include "cli/dump.h"
+#include "cli/report.h"
+#include "cluster/keeper.h"
+#include "log/archive.h"
+#include "log/repair.h"
+#include "record/record.h"
+
+#include <inttypes.h>
+
+static struct own_settings {
+    bool json;
+    bool records;
+    bool force;
+} settings;
+
+#define FLAG(member) OPTION_FLAG(struct own_settings, member)
+
+static struct option_group common_options =
+    OPTION_GROUP(settings, {"json", 0, NULL, "print one JSON object a line", FLAG(json)});
+static struct option_group dump_group = OPTION_GROUP(
+    settings, {"records", 0, NULL, "a row for each record, not each batch", FLAG(records)});
+static struct option_group repair_group = OPTION_GROUP(
+    settings, {"force", 0, NULL, "also mend partitions that have other replicas", FLAG(force)});
+
+/* Problems, a row each. */
+struct findings {
+    struct report report;
+    int64_t count;
+};
+
+/* `log` is NULL for a file that belongs to no partition. */
+static void add_finding(struct findings *findings, const struct log *log, int64_t from, int64_t to,
+                        const char *text)
+{
+    findings->count++;
+    report_text(&findings->report, slice_text(log ? log->topic : NULL));
+    report_if_known(&findings->report, log ? log->id.partition : -1);
+    report_if_known(&findings->report, from);
+    report_if_known(&findings->report, to);
+    report_text(&findings->report, slice_text(text));
+}
+
+static bool finish_findings(struct findings *findings, bool done, struct error *error)
+{
+    return report_finish(&findings->report, done ? error : &(struct error){0}) && done;
+}
+
+static bool dump(struct operands paths, struct error *error)
+{
+    return dump_path(paths.items[0], &(struct dump_options){settings.records, settings.json},
+                     error);
+}
+
+static bool records_are_sound(struct record_reader *records, const struct batch *batch,
+                              struct error *error)
+{
+    if (!record_reader_open(records, batch, error))
+        return false;
+    for (struct record record; record_next(records, &record);)
+        continue;
+    return record_reader_finish(records, error);
+}
+
+static bool verify_log(const struct log *log, struct findings *findings, struct error *error)
+{
+    if (log->health == LOG_LOST)
+        add_finding(findings, log, -1, log->start_offset, "the partition's files are gone");
+    struct archive_reader *reader = archive_read(log, log->start_offset, -1);
+    struct record_reader records = {0};
+    struct batch batch;
+    enum archive_result result;
+    while ((result = archive_next(reader, &batch, error)) != ARCHIVE_END &&
+           result != ARCHIVE_FAILED) {
+        struct archive_place place = archive_place(reader);
+        if (result == ARCHIVE_DAMAGE)
+            add_finding(findings, log, place.from_offset, place.to_offset, error->message);
+        else if (!records_are_sound(&records, &batch, error))
+            add_finding(findings, log, batch.base_offset, batch_end_offset(&batch), error->message);
+    }
+    record_reader_free(&records);
+    archive_reader_free(reader);
+    return result == ARCHIVE_END;
+}
+
+static void verify_state(const char *directory, const char *name, struct findings *findings)
+{
+    struct state_store *store = state_file_open(path_format("%s/%s", directory, name).text, -1);
+    struct cluster cluster;
+    cluster_init(&cluster);
+    struct error error;
+    if (!keeper_load(store, &cluster, &(int64_t){0}, &error))
+        add_finding(findings, NULL, -1, -1, error.message);
+    cluster_free(&cluster);
+    store->close(store);
+}
+
+static bool verify(struct operands paths, struct error *error)
+{
+    const char *directory = paths.items[0];
+    struct store *store = archive_open(directory, error);
+    if (store == NULL)
+        return false;
+    struct findings findings = {0};
+    report_start(&findings.report, "topic partition from to problem", settings.json);
+    if (store_lost_journal(store))
+        add_finding(&findings, NULL, -1, -1, "the journal is damaged or missing");
+    verify_state(directory, "cluster", &findings);
+    verify_state(directory, "coord/state", &findings);
+    size_t count;
+    struct log **logs = archive_logs(store, &count);
+    bool read = true;
+    for (size_t i = 0; read && i < count; i++)
+        read = verify_log(logs[i], &findings, error);
+    memory_free(logs);
+    store_free(store);
+    return finish_findings(&findings, read, error) &&
+           (findings.count == 0 ||
+            error_set(error, ERROR_DATA,
+                      "%s is damaged in %" PRId64 " place%s; see mq-log(1) on repair", directory,
+                      findings.count, findings.count == 1 ? "" : "s"));
+}
+
+static int64_t skipped_count;
+
+static void on_repaired(void *owner, const struct repair_finding *finding)
+{
+    if (finding->skipped)
+        skipped_count++;
+    else
+        add_finding(owner, finding->log, finding->from_offset, finding->to_offset,
+                    finding->saved_as);
+}
+
+static bool repair(struct operands paths, struct error *error)
+{
+    struct findings findings = {0};
+    report_start(&findings.report, "topic partition from to saved", settings.json);
+    struct repair_options options = {paths.items[0], settings.force, on_repaired, &findings};
+    return finish_findings(&findings, repair_directory(&options, error), error) &&
+           (skipped_count == 0 ||
+            error_set(error, ERROR_DATA,
+                      "left damage alone in partitions that have other replicas: start the broker, "
+                      "and it copies them afresh; if none is left, use --force"));
+}
+
+#define SUBCOMMAND(function, operand, ...)                                                         \
+    &(const struct command)                                                                        \
+    {                                                                                              \
+        .name = #function, .operands = (operand), .min_operands = 1, .max_operands = 1,            \
+        .run = (function), __VA_ARGS__                                                             \
+    }
+
+static const struct command *const subcommands[] = {
+    SUBCOMMAND(dump, "PATH", .groups = {&dump_group},
+               .summary = "Show the batches of a data directory, a partition or a segment.",
+               .examples = "mq-log dump ~/.local/share/mq/syslog-0\n"),
+    SUBCOMMAND(verify, "DIR", .summary = "Check everything in a data directory.",
+               .examples = "mq-log verify /srv/mq\n"),
+    SUBCOMMAND(repair, "DIR", .groups = {&repair_group},
+               .summary = "Set damaged bytes aside, so that the rest can be read.",
+               .examples = "mq-log repair /srv/mq\n"),
+    NULL,
+};
+
+static const struct command program = {
+    .name = "mq-log",
+    .summary = "Look into a broker's data directory, and mend it.",
+    .examples = "mq-log verify ~/.local/share/mq\n"
+                "mq-log dump --records ~/.local/share/mq/syslog-0 | head\n",
+    .groups = {&common_options},
+    .subcommands = subcommands,
+};
+
+int main(int argc, char **argv)
+{
+    return command_main(&program, argc, argv);
+}
