@@ -37,7 +37,7 @@ sandbox_enter() {
     export PATH=${MQ_TEST_BIN:-$ROOT/bin}:$ROOT/bin:${MQ_TEST_BUILD:-$ROOT/build/plain}/tests/fault:$PATH
     export ASAN_OPTIONS=log_path=$SANDBOX/reports/report
     export UBSAN_OPTIONS=$ASAN_OPTIONS:print_stacktrace=1
-    declare -gA BROKER_PIDS=() BROKER_PORTS=() BROKER_OPTIONS=()
+    declare -gA BROKER_PIDS=() BROKER_PORTS=() BROKER_OPTIONS=() BROKER_READY_FDS=()
     SPAWNED=()
     BROKER=broker
     MQ_BROKER=127.0.0.1:$(free_port)
@@ -141,18 +141,33 @@ kill_and_reap() {
 # start_broker [OPTION]...: returns when it serves, and sets $MQ_BROKER and $BROKER_PID. Started
 # again, it has the same port and data. $BROKER_PREFIX is a command to run it under.
 start_broker() {
-    local ready=$SANDBOX/$BROKER.ready
+    launch_broker "$@"
+    await_ready
+}
+
+# The first half of start_broker. A name that begins with "coord" makes it a coordinator.
+launch_broker() {
+    local ready=$SANDBOX/$BROKER.ready program=(mq-brokerd --dir "$SANDBOX/work/$BROKER") fd
+    [[ $BROKER != coord* ]] || program=(mq-coordd)
     BROKER_PORTS[$BROKER]=${BROKER_PORTS[$BROKER]:-$(free_port)}
     BROKER_OPTIONS[$BROKER]=${*@Q}
     rm -f "$ready"
     mkfifo "$ready"
     # shellcheck disable=SC2086 # a list of words
-    ${BROKER_PREFIX-} mq-brokerd --dir "$SANDBOX/work/$BROKER" --ready-fd 3 \
+    ${BROKER_PREFIX-} "${program[@]}" --ready-fd 3 \
         --listen "127.0.0.1:${BROKER_PORTS[$BROKER]}" "$@" \
         </dev/null >>"$SANDBOX/work/$BROKER.log" 2>&1 3>"$ready" &
     BROKER_PID=$!
     BROKER_PIDS[$BROKER]=$BROKER_PID
-    if ! read -r -t "$WAIT_SECONDS" MQ_BROKER <"$ready"; then
+    exec {fd}<"$ready"
+    BROKER_READY_FDS[$BROKER]=$fd
+}
+
+await_ready() {
+    local fd=${BROKER_READY_FDS[$BROKER]} code=0
+    read -r -t "$WAIT_SECONDS" -u "$fd" MQ_BROKER || code=1
+    exec {fd}<&-
+    if ((code)); then
         kill_broker
         MQ_BROKER=127.0.0.1:${BROKER_PORTS[$BROKER]}
         echo "$BROKER did not start" >&2
