@@ -3,6 +3,8 @@
 # make check      runs every test; `make unit`, `make sim` and `make cli` run one kind
 #                 ONLY=WORD picks the files with WORD in their path, NAME=WORD the tests
 # make sanitize   `make check` under ASan and UBSan; SANITIZE=1 does that for any target
+# make interop    tries mq against Apache Kafka and its Java clients; takes ONLY and NAME too
+# make bench      measures mq against Apache Kafka; tests/bench/run lists its settings
 # make lint       checks the files that changed since they last passed
 # make format     lays the C sources out as `make lint` wants them
 #

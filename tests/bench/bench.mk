@@ -1,4 +1,4 @@
-# make bench   measures mq against Apache Kafka; tests/bench/run lists its settings
+# Each C file here is a helper program on the PATH of tests/bench/run.
 
 BENCH_HELPERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 

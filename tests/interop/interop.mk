@@ -1,4 +1,4 @@
-# make interop   tries mq against Apache Kafka and its Java clients; ONLY and NAME choose tests
+# Each bats file here needs a JVM and Apache Kafka, which `make check` does without.
 
 .PHONY: interop
 
