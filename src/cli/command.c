@@ -5,8 +5,10 @@
 #include "cli/help.h"
 #include "cli/print.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <sysexits.h>
+#include <unistd.h>
 
 /* What getopt_long() returns, besides letters. */
 enum { GOT_OPERAND = 1, GOT_HELP = 'h', GOT_VERSION = 256, GOT_FIRST_SPEC };
@@ -146,8 +148,18 @@ static int report_failure(const struct parser *parser, const struct error *error
     return statuses[error->kind];
 }
 
+/* Else a socket or a data file would get a closed one's number, and our output with it.
+ * They are opened the wrong way round, so that using them still fails. */
+static void occupy_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int command_main(const struct command *program, int argc, char **argv)
 {
+    occupy_standard_descriptors();
     struct parser parser = {.program = program};
     struct error error;
     bool done = parse(&parser, argc, argv, &error);

@@ -2,6 +2,7 @@
 
 #include "cli/json.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <float.h>
@@ -112,6 +113,7 @@ bool datum_parse(enum datum_type type, struct slice *datum, struct buffer *scrat
     if (type == DATUM_BYTES || datum->data == NULL)
         return true;
     struct slice text = slice_trim(*datum);
+    assert(scratch || datum_is_encoding(type));
     if (scratch)
         scratch->size = 0;
     if (datum_is_encoding(type))

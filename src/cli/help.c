@@ -49,7 +49,7 @@ void help_write(struct buffer *out, const struct command *program, const struct 
     buffer_printf(out, "\n%s\n\n", command->summary);
 
     if (command->subcommands)
-        write_subcommands(out, program);
+        write_subcommands(out, command);
     if (command != program)
         write_options(out, command);
     write_options(out, program);

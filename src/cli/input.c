@@ -23,8 +23,7 @@ bool input_check(const char *path, struct error *error)
 {
     struct stat status;
     if (is_standard(path))
-        return fstat(STDIN_FILENO, &status) == 0 ||
-               error_system(error, "cannot read standard input");
+        return true;
     if (stat(path, &status) != 0 || eaccess(path, R_OK) != 0)
         return error_system(error, "cannot read %s", path);
     errno = EISDIR;

@@ -76,12 +76,14 @@ static bool take_bytes(struct cursor *json, struct slice *bytes, struct error *e
 
 static bool take_number(struct cursor *json, int64_t max, int64_t *number, struct error *error)
 {
-    struct slice text = scanner_value(json);
-    if (slice_is(text, "null"))
+    bool valid = true;
+    if (!scanner_digits(json, number)) {
+        struct slice text = scanner_value(json);
         *number = -1;
-    else if (!json->failed && (!slice_to_int64(text, number) || *number < -1 || *number > max))
-        return error_set(error, ERROR_FAILED, "it is not a whole number in its range");
-    return true;
+        valid = json->failed || slice_is(text, "null") || slice_to_int64(text, number);
+    }
+    return (valid && *number >= -1 && *number <= max) ||
+           error_set(error, ERROR_FAILED, "it is not a whole number in its range");
 }
 
 static bool take_header(struct cursor *json, struct record_header *header, struct error *error)
@@ -134,7 +136,10 @@ static bool take_field(struct intake *intake, struct cursor *json, struct slice 
         extras->partition = (int32_t)partition;
         return valid;
     }
-    scanner_value(json);
+    if (scanner_peek(json) == '"')
+        scanner_string(json);
+    else if (!scanner_digits(json, &(int64_t){0}))
+        scanner_value(json);
     return slice_is(name, "topic") || slice_is(name, "offset") || json->failed ||
            error_set(
                error, ERROR_FAILED,

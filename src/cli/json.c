@@ -1,28 +1,6 @@
 #include "cli/json.h"
 
-#include "base/memory.h"
 #include "base/text.h"
-#include "cli/block.h"
-
-size_t json_plain_size(struct slice text)
-{
-    size_t size = 0;
-    while (text.size >= sizeof(block) && size < text.size) {
-        size = MIN(size, text.size - sizeof(block)); /* the last overlaps the one before */
-        block bytes = block_load(text.data + size);
-        uint32_t special =
-            block_bits((bytes < ' ') | (bytes == '"') | (bytes == '\\') | (bytes == 0x7f));
-        if (special)
-            return size + (size_t)__builtin_ctz(special);
-        size += sizeof(block);
-    }
-    for (; size < text.size; size++) {
-        uint8_t byte = text.data[size];
-        if (byte < ' ' || byte == '"' || byte == '\\' || byte >= 0x7f)
-            break;
-    }
-    return size;
-}
 
 static void put_escape(struct buffer *out, uint8_t code)
 {

@@ -5,41 +5,6 @@
 
 #define DEPTH_MAX 512
 
-uint8_t scanner_peek(struct cursor *json)
-{
-    for (; json->at < json->end; json->at++) {
-        uint8_t byte = *json->at;
-        if (byte > ' ' || (byte != ' ' && byte != '\t' && byte != '\r' && byte != '\n'))
-            return byte;
-    }
-    return 0;
-}
-
-bool scanner_accept(struct cursor *json, char mark)
-{
-    bool found = scanner_peek(json) == (uint8_t)mark;
-    json->at += found;
-    return found;
-}
-
-void scanner_expect(struct cursor *json, char mark)
-{
-    if (!scanner_accept(json, mark))
-        cursor_fail(json);
-}
-
-bool scanner_member(struct cursor *json, const char *marks, bool *first)
-{
-    if (*first)
-        scanner_expect(json, marks[0]);
-    if (scanner_accept(json, marks[1]))
-        return false;
-    if (!*first)
-        scanner_expect(json, ',');
-    *first = false;
-    return !json->failed;
-}
-
 static uint32_t take_code_unit(struct cursor *json)
 {
     uint32_t unit = 0;
@@ -83,9 +48,8 @@ static uint8_t *store_utf8(uint8_t *at, uint32_t code)
 }
 
 /* Bytes that are not UTF-8 pass through, as they do everywhere else. */
-static struct slice take_string(struct cursor *json, bool decode)
+static struct slice take_rest_of_string(struct cursor *json, bool decode)
 {
-    scanner_expect(json, '"');
     uint8_t *start = (uint8_t *)json->at;
     uint8_t *out = start;
     while (!json->failed) {
@@ -109,17 +73,16 @@ static struct slice take_string(struct cursor *json, bool decode)
 
 struct slice scanner_string(struct cursor *json)
 {
-    return take_string(json, true);
+    scanner_expect(json, '"');
+    struct slice rest = cursor_rest(json);
+    size_t size = json_plain_size(rest);
+    if (size == rest.size || rest.data[size] != '"')
+        return take_rest_of_string(json, true);
+    json->at += size + 1;
+    return slice_make(rest.data, size);
 }
 
-struct slice scanner_name(struct cursor *json)
-{
-    struct slice name = scanner_string(json);
-    scanner_expect(json, ':');
-    return name;
-}
-
-static bool take_either(struct cursor *json, char one, char other)
+static bool take_either(struct cursor *json, uint8_t one, uint8_t other)
 {
     bool found = json->at < json->end && (*json->at == one || *json->at == other);
     json->at += found;
@@ -157,12 +120,13 @@ static void take_value(struct cursor *json, int depth)
                                       : NULL;
     if (depth > DEPTH_MAX || (word && !slice_is(cursor_take(json, strlen(word)), word))) {
         cursor_fail(json);
-    } else if (start == '"') {
-        take_string(json, false);
+    } else if (scanner_accept(json, '"')) {
+        take_rest_of_string(json, false);
     } else if (start == '{' || start == '[') {
         for (bool first = true; scanner_member(json, start == '{' ? "{}" : "[]", &first);) {
             if (start == '{') {
-                take_string(json, false);
+                scanner_expect(json, '"');
+                take_rest_of_string(json, false);
                 scanner_expect(json, ':');
             }
             take_value(json, depth + 1);

@@ -104,7 +104,7 @@ static bool find_way_back(struct consumer *consumer, struct fetcher_partition *p
                  error) ||
         !source_pass_gap(&consumer->source, &partition->span, start, error))
         return false;
-    if (partition->span.to != SPAN_ENDLESS)
+    if (partition->span.to != SPAN_ENDLESS && consumer->source.options.skip_gaps)
         partition->span.to = MIN(partition->span.to, end);
     partition->last_epoch = -1;
     partition->out_of_range = false;

@@ -11,4 +11,4 @@ NEVER_NULL struct source *consumer_open(struct client *client,
                                         const struct source_options *options);
 
 /* From now on, partitions that are added to the topic are read too, from their beginning. */
-void consumer_follow_growth(struct source *consumer, const char *topic, int32_t known_partitions);
+void consumer_follow_growth(struct source *source, const char *topic, int32_t known_partitions);

@@ -123,6 +123,13 @@ sorted() {
     assert_fails 1 'No space left' bash -c 'mq-consume t >/dev/full'
 }
 
+@test "a closed standard output is exit 1, and a closed standard error does no harm" {
+    seq 3 | mq-produce t
+    assert_fails 1 'Bad file descriptor' bash -c 'mq-consume t >&-'
+    assert_fails 1 'Bad file descriptor' bash -c 'mq-produce t <&-'
+    assert_prints $'1\n2\n3' bash -c 'mq-consume t <&- 2>&-'
+}
+
 @test "it ends at the end that it saw at the start, however slow its reader is" {
     seq 2000000 | mq-produce t
     mq-consume t --timeout 2s | {

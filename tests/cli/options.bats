@@ -102,7 +102,8 @@ tried() {
     second=127.0.0.1:$(free_port)
     mkdir -p xdg/mq
     echo "broker = $first" >xdg/mq/client.conf
-    export XDG_CONFIG_HOME=$PWD/xdg MQ_BROKER=
+    export XDG_CONFIG_HOME=$PWD/xdg
+    unset MQ_BROKER
     assert_prints "$first" tried
     assert_prints "$second" tried --config <(echo "broker = $second")
     assert_fails 1 'cannot open missing.conf' mq-topic list --config missing.conf

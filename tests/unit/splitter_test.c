@@ -17,7 +17,7 @@ static void split_plainly(struct slice input, struct slice delimiter, bool multi
     int first_line = 1;
     size_t start = 0;
     for (size_t at = 0; at + delimiter.size <= input.size;) {
-        if (memcmp(input.data + at, delimiter.data, delimiter.size) != 0) {
+        if (!slice_equal(slice_make(input.data + at, delimiter.size), delimiter)) {
             at++;
             continue;
         }
