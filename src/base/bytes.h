@@ -38,7 +38,7 @@ static inline uint8_t *bytes_store_uvarint(uint8_t *at, uint64_t value)
 /* Maps 0, -1, 1, -2 to 0, 1, 2, 3, so that small negative numbers stay short. */
 static inline uint64_t bytes_zigzag(int64_t value)
 {
-    return ((uint64_t)value << 1) ^ (value < 0 ? UINT64_MAX : 0);
+    return ((uint64_t)value * 2) ^ (value < 0 ? UINT64_MAX : 0);
 }
 
 static inline uint8_t *bytes_store_varint(uint8_t *at, int64_t value)

@@ -84,11 +84,11 @@ bool outbox_write(struct outbox *outbox, int fd, struct error *error)
     int32_t next = 0;
     bool usable = true;
     while (outbox_backlog_bytes(outbox) > 0) {
-        struct wire_splice *splice =
-            next < queue->splices.count ? &queue->splices.items[next] : NULL;
-        bool at_file = splice && splice->at == outbox->bytes_sent && !splice->source->bytes;
+        const struct wire_splice *splices = queue->splices.items;
+        bool at_file = next < queue->splices.count && splices[next].at == outbox->bytes_sent &&
+                       !splices[next].source->bytes;
         ssize_t count =
-            at_file ? send_file(outbox, fd, splice->source) : send_memory(outbox, fd, next);
+            at_file ? send_file(outbox, fd, splices[next].source) : send_memory(outbox, fd, next);
         if (count < 0) {
             usable = errno == EAGAIN || errno == EINTR;
             if (!usable) {

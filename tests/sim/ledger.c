@@ -59,14 +59,15 @@ void ledger_begin_truncate(struct ledger *ledger, const struct log *log, int64_t
 
 static void end_cut(struct ledger *ledger, const struct log *log)
 {
-    if (ledger->flushed == NULL)
+    CHECK(ledger->tip != NULL);
+    if (ledger->flushed == NULL) {
         restart_at(ledger, log->start_offset);
+        ledger->lowest_start = ledger->highest_start = log->start_offset;
+    }
     for (int i = 0; i < ledger->count; i++)
         ledger->entries[i].banned = true;
     for (struct ledger_entry *kept = ledger->tip; kept; kept = kept->parent)
         kept->banned = false;
-    if (ledger->tip->parent == NULL)
-        ledger->lowest_start = ledger->highest_start = log->start_offset;
     ledger->cutting = false;
 }
 

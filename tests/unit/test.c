@@ -98,13 +98,11 @@ void test_compare_bytes(const char *file, int line, const char *what, struct sli
 }
 
 /* A failed assert() fails its test, with the seed named, instead of ending the program. */
-/* NOLINTBEGIN(bugprone-reserved-identifier): the names are glibc's. */
-void __assert_fail(const char *__assertion, const char *__file, unsigned __line,
-                   const char *__function)
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+void __assert_fail(const char *assertion, const char *file, unsigned line, const char *function)
 {
-    test_fail(__file, (int)__line, "%s asserts %s", __function, __assertion);
+    test_fail(file, (int)line, "%s asserts %s", function, assertion);
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 int main(void)
 {
