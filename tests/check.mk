@@ -37,6 +37,12 @@ check unit sim cli:
 sanitize:
 	@$(MAKE) --no-print-directory check SANITIZE=1
 
+# Installing the package would start a service.
+build/etcd/usr/bin/etcd:
+	@tests/fetch-etcd build/etcd
+
+ETCD ?= $(abspath build/etcd/usr/bin/etcd)
+chosen-tests: $(if $(and $(findstring etcd,$(CHOSEN)),$(filter file,$(origin ETCD))),build/etcd/usr/bin/etcd)
 chosen-tests: $(filter-out %.bats,$(CHOSEN)) $(if $(filter %.bats,$(CHOSEN)),$(PROGRAMS) $(HELPERS))
 	@MQ_TEST_BUILD='$(abspath $(BUILD))' MQ_TEST_BIN='$(abspath $(BIN))' MQ_TEST_NAME="$(NAME)" \
-		tests/run $(JOBS) $(CHOSEN)
+		MQ_TEST_ETCD='$(ETCD)' tests/run $(JOBS) $(CHOSEN)

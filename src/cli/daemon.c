@@ -69,7 +69,7 @@ static bool read_settings(struct daemon *daemon, struct option_group *own, struc
     return true;
 }
 
-static bool choose_directory(struct daemon *daemon, const char *subdirectory, struct error *error)
+bool daemon_choose_directory(struct daemon *daemon, const char *subdirectory, struct error *error)
 {
     const char *directory = daemon_settings.directory;
     if (directory == NULL) {
@@ -108,10 +108,10 @@ static void on_signal(uv_signal_t *handle, int number)
     stop_once(handle->data);
 }
 
-bool daemon_open(struct daemon *daemon, struct option_group *own, const char *subdirectory,
-                 int32_t default_port, struct error *error)
+bool daemon_open(struct daemon *daemon, struct option_group *own, int32_t default_port,
+                 struct error *error)
 {
-    if (!read_settings(daemon, own, error) || !choose_directory(daemon, subdirectory, error) ||
+    if (!read_settings(daemon, own, error) ||
         !address_parse(slice_text(daemon_settings.listen ? daemon_settings.listen : "127.0.0.1"),
                        default_port, &daemon->listen, error))
         return false;
@@ -136,6 +136,14 @@ bool daemon_open(struct daemon *daemon, struct option_group *own, const char *su
     }
     notice_show_times();
     return true;
+}
+
+struct address daemon_address(const struct daemon *daemon)
+{
+    struct address address = daemon->listen;
+    if (strcmp(address.host, "0.0.0.0") == 0 || strcmp(address.host, "::") == 0)
+        gethostname(address.host, sizeof address.host - 1);
+    return address;
 }
 
 void daemon_ready(void *owner, const struct address *address)

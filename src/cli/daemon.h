@@ -39,10 +39,15 @@ struct daemon {
     struct error failure;
 };
 
-/* Reads the settings file into the options, `own` among them, and makes the loop.
- * `subdirectory` is where under the user's data directory it lives by default. */
-bool daemon_open(struct daemon *daemon, struct option_group *own, const char *subdirectory,
-                 int32_t default_port, struct error *error);
+/* Reads the settings file into the options, `own` among them, and makes the loop. */
+bool daemon_open(struct daemon *daemon, struct option_group *own, int32_t default_port,
+                 struct error *error);
+
+/* Sets `directory`: --dir, or else `subdirectory` of the user's data directory. */
+bool daemon_choose_directory(struct daemon *daemon, const char *subdirectory, struct error *error);
+
+/* Where it listens. Nobody can connect to "every address", so that becomes the machine's name. */
+struct address daemon_address(const struct daemon *daemon);
 
 /* Runs until it has stopped, by a signal or a failure, and frees it. */
 bool daemon_run(struct daemon *daemon, struct error *error);

@@ -36,15 +36,11 @@ static void stop(struct daemon *daemon)
     broker_stop(broker, daemon_stopped, daemon);
 }
 
-/* Nobody can connect to "every address", so that stands for the machine's name. */
 static bool choose_advertised(struct broker_options *options, struct error *error)
 {
-    if (settings.advertise)
-        return address_parse(slice_text(settings.advertise), 0, &options->advertise, error) ||
-               error_wrap(error, "--advertise");
-    if (strcmp(options->listen.host, "0.0.0.0") == 0 || strcmp(options->listen.host, "::") == 0)
-        gethostname(options->advertise.host, sizeof options->advertise.host - 1);
-    return true;
+    return settings.advertise == NULL ||
+           address_parse(slice_text(settings.advertise), 0, &options->advertise, error) ||
+           error_wrap(error, "--advertise");
 }
 
 static bool check_options(struct broker_options *options, struct error *error)
@@ -64,12 +60,14 @@ static bool run(struct operands operands, struct error *error)
 {
     (void)operands;
     struct daemon daemon = {.stop = stop};
-    bool valid = daemon_open(&daemon, &own_options, "mq", DEFAULT_PORT, error);
+    bool valid = daemon_open(&daemon, &own_options, DEFAULT_PORT, error) &&
+                 daemon_choose_directory(&daemon, "mq", error);
     struct broker_options options = {
         .directory = daemon.directory.text,
         .id = settings.id,
         .rack = settings.rack,
         .listen = daemon.listen,
+        .advertise = daemon_address(&daemon),
         .insecure = daemon_settings.insecure,
         .recover = daemon_settings.recover,
         .settings = &daemon.settings,

@@ -1,7 +1,25 @@
 /* mq-coordd: decides who leads what, and tells the brokers. */
 #include "cli/command.h"
 #include "cli/daemon.h"
+#include "coord/etcd_store.h"
 #include "coord/service.h"
+
+static struct own_settings {
+    struct etcd_access etcd;
+    const char *prefix;
+    const char *import;
+} settings;
+
+#define FIELD(member) OPTION_TEXT(struct own_settings, member)
+
+static struct option_group own_options = OPTION_GROUP(
+    settings,
+    {"etcd", 0, "URL,...", "keep the store in etcd, so that others can stand by", FIELD(etcd.urls)},
+    {"etcd-prefix", 0, "TEXT", "what its keys there begin with (/mq)", FIELD(prefix)},
+    {"etcd-ca", 0, "FILE", "the authority that signed etcd's certificates", FIELD(etcd.authority)},
+    {"etcd-cert", 0, "FILE", "the certificate to show to etcd", FIELD(etcd.certificate)},
+    {"etcd-key", 0, "FILE", "that certificate's key", FIELD(etcd.key)},
+    {"import", 0, "DIR", "first move the store in DIR into etcd", FIELD(import)});
 
 static struct service *service;
 static struct listener *listener;
@@ -21,6 +39,43 @@ static void accept_broker(void *owner, struct channel *channel)
     service_accept(service, channel);
 }
 
+static struct state_store *open_etcd(const struct daemon *daemon, struct error *error)
+{
+    struct address name = daemon_address(daemon);
+    struct state_store *store =
+        etcd_store_open(&settings.etcd, settings.prefix ? settings.prefix : "/mq",
+                        address_format(&name).text, error);
+    if (store == NULL) {
+        error_prefix(error, "--etcd");
+    } else if (settings.import && !service_import_directory(settings.import, store, error)) {
+        error_prefix(error, "cannot import");
+        store->close(store);
+        return NULL;
+    }
+    return store;
+}
+
+static struct state_store *open_store(struct daemon *daemon, struct error *error)
+{
+    if (settings.etcd.urls)
+        return open_etcd(daemon, error);
+    return daemon_choose_directory(daemon, "mq/coord", error)
+               ? service_open_directory(daemon->directory.text, error)
+               : NULL;
+}
+
+static bool check_options(struct error *error)
+{
+    if (settings.etcd.urls && daemon_settings.directory)
+        return error_set(
+            error, ERROR_USAGE,
+            "the store is in --dir or in --etcd; --import moves it from one to the other");
+    bool needs_etcd = settings.prefix || settings.import || settings.etcd.authority ||
+                      settings.etcd.certificate || settings.etcd.key;
+    return settings.etcd.urls || !needs_etcd ||
+           error_set(error, ERROR_USAGE, "say where etcd is, with --etcd");
+}
+
 static bool start(struct daemon *daemon, struct error *error)
 {
     for (const struct config_key *key = config_keys; key->name; key++)
@@ -32,8 +87,9 @@ static bool start(struct daemon *daemon, struct error *error)
     listener = listener_open(daemon->loop, &listening, error);
     if (listener == NULL)
         return false;
+    daemon->listen.port = listener_port(listener);
     struct service_options serving = {
-        .store = service_open_directory(daemon->directory.text, error),
+        .store = open_store(daemon, error),
         .settings = &daemon->settings,
         .recover = daemon_settings.recover,
         .failed = daemon_failed,
@@ -42,7 +98,6 @@ static bool start(struct daemon *daemon, struct error *error)
     service = serving.store ? service_start(daemon->loop, &serving, error) : NULL;
     if (service == NULL)
         return false;
-    daemon->listen.port = listener_port(listener);
     daemon_ready(daemon, &daemon->listen);
     return true;
 }
@@ -51,7 +106,7 @@ static bool run(struct operands operands, struct error *error)
 {
     (void)operands;
     struct daemon daemon = {.stop = stop};
-    if (!daemon_open(&daemon, &daemon_options, "mq/coord", LINK_DEFAULT_PORT, error)) {
+    if (!daemon_open(&daemon, &own_options, LINK_DEFAULT_PORT, error) || !check_options(error)) {
         daemon_free(&daemon);
         return false;
     }
@@ -65,8 +120,9 @@ static const struct command program = {
     .summary =
         "Coordinate a cluster of brokers, until SIGTERM.\n"
         "By default it listens on 127.0.0.1:9091 and keeps its store in ~/.local/share/mq/coord.",
-    .examples = "mq-coordd --dir /srv/mq/coord\n",
-    .groups = {&daemon_options},
+    .examples = "mq-coordd --dir /srv/mq/coord\n"
+                "mq-coordd --etcd http://10.0.0.1:2379,http://10.0.0.2:2379,http://10.0.0.3:2379\n",
+    .groups = {&daemon_options, &own_options},
     .run = run,
 };
 

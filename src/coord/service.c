@@ -267,16 +267,31 @@ static void on_written(void *owner, int count, const struct error *failure)
     finish_stopping(service);
 }
 
+/* The time is taken here, since the job may have waited behind a long write. */
+static bool renew(struct state_store *store, struct hold *hold)
+{
+    hold->began_ms = clock_steady_ms();
+    hold->lease_ms = INT32_MAX;
+    return store->hold == NULL || store->hold(store, &hold->lease_ms, &hold->error);
+}
+
 static void hold_store(void *owner)
 {
     struct service *service = owner;
     struct hold *hold = &service->hold;
     struct state_store *store = service->options.store;
-    hold->lease_ms = INT32_MAX;
-    hold->succeeded = store->hold == NULL || store->hold(store, &hold->lease_ms, &hold->error);
-    if (hold->succeeded && hold->lease_ms > 0 && hold->loads)
-        hold->succeeded =
-            keeper_load(store, &service->coord.cluster, &service->keeper.piled_bytes, &hold->error);
+    hold->succeeded = renew(store, hold);
+    if (!hold->succeeded || hold->lease_ms == 0 || !hold->loads)
+        return;
+    hold->succeeded =
+        keeper_load(store, &service->coord.cluster, &service->keeper.piled_bytes, &hold->error) &&
+        renew(store, hold);
+    if (!hold->succeeded && hold->error.kind == ERROR_DATA) {
+        struct error damage = hold->error;
+        error_format(&hold->error, ERROR_DATA,
+                     "%s; %s, and start with --recover to rebuild it from the brokers",
+                     damage.message, store->hold ? "choose a new --etcd-prefix" : "move it away");
+    }
 }
 
 static void after_hold(void *owner)
@@ -291,8 +306,10 @@ static void after_hold(void *owner)
     if (hold->succeeded && hold->lease_ms > 0 && hold->loads && !service->stopped) {
         service->active = true;
         coord_start(&service->coord, clock_steady_ms());
-        if (service->options.store->hold)
+        if (service->options.store->hold) {
             notice("this coordinator is the active one now");
+            service->complained = false;
+        }
     }
     finish_stopping(service);
 }
@@ -313,7 +330,8 @@ static void tick(void *owner)
     int64_t now_ms = clock_steady_ms();
     bool shared = service->options.store->hold != NULL;
     timer_start(&service->tick, service->loop, COORD_TICK_MS, tick, service);
-    if (service->active && shared && now_ms >= service->lease_until_ms) {
+    /* A store that is busy keeps the lease up by itself, and fails if it cannot. */
+    if (service->active && shared && !service->hold.running && now_ms >= service->lease_until_ms) {
         notice("lost the lease; standing by");
         stand_by(service);
     }
@@ -350,11 +368,6 @@ struct service *service_start(struct loop *loop, const struct service_options *o
         hold_store(service);
         if (!service->hold.succeeded) {
             *error = service->hold.error;
-            if (error->kind == ERROR_DATA)
-                error_set(
-                    error, ERROR_DATA,
-                    "%s; move it away, and start with --recover to rebuild it from the brokers",
-                    service->hold.error.message);
             coord_free(&service->coord);
             options->store->close(options->store);
             memory_free(service);

@@ -30,3 +30,8 @@ void service_stop(struct service *service, loop_callback *done, void *owner);
 
 /* The store in a coordinator's directory, which it creates and locks. */
 struct state_store *service_open_directory(const char *directory, struct error *error);
+
+/* Copies a directory's store into a shared one that is empty, and marks the directory so
+ * that it is not opened again. It blocks. */
+bool service_import_directory(const char *directory, struct state_store *target,
+                              struct error *error);

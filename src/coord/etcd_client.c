@@ -1,0 +1,212 @@
+#include "coord/etcd_client.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+
+#include <assert.h>
+#include <curl/curl.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <unistd.h>
+
+/* Short, so that a frozen member is left while the lease still runs. */
+#define ATTEMPT_MS 1000L
+#define PAUSE_MS 50
+
+#define ANSWER_MAX_BYTES (16 * MIB)
+#define BASE64 sodium_base64_VARIANT_ORIGINAL
+
+struct etcd_client {
+    CURL *curl;
+    struct curl_slist *headers;
+    ARRAY(char *) urls;
+    int32_t current; /* the member that answered last */
+    char trouble[CURL_ERROR_SIZE];
+};
+
+static size_t collect(char *data, size_t size, size_t count, void *owner)
+{
+    struct buffer *answer = owner;
+    if (answer->size + size * count > ANSWER_MAX_BYTES)
+        return 0;
+    buffer_append(answer, slice_make(data, size * count));
+    return size * count;
+}
+
+static bool add_url(struct etcd_client *client, struct slice text, struct error *error)
+{
+    while (text.size > 0 && text.data[text.size - 1] == '/')
+        text.size--;
+    char *url = slice_to_string(text);
+    *ARRAY_PUSH(client->urls) = url;
+    /* It is not quoted, since it may hold a password. */
+    if (strchr(url, '@'))
+        return error_set(error, ERROR_USAGE, "a URL takes no user; use a client certificate");
+    CURLU *parsed = curl_url();
+    bool valid = (strncmp(url, "http://", 7) == 0 || strncmp(url, "https://", 8) == 0) &&
+                 curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
+    curl_url_cleanup(parsed);
+    return valid ||
+           error_set(error, ERROR_USAGE, "'%s' is not a URL such as http://127.0.0.1:2379", url);
+}
+
+static bool use_file(struct etcd_client *client, CURLoption option, const char *path,
+                     struct error *error)
+{
+    if (path == NULL)
+        return true;
+    ARRAY_EACH (url, client->urls)
+        if (strncmp(*url, "https://", 8) != 0)
+            return error_set(error, ERROR_USAGE, "%s is for https, and %s is not", path, *url);
+    curl_easy_setopt(client->curl, option, path);
+    return access(path, R_OK) == 0 || error_system(error, "cannot read %s", path);
+}
+
+static bool configure(struct etcd_client *client, const struct etcd_access *access,
+                      struct error *error)
+{
+    struct slice rest = slice_text(access->urls);
+    for (struct slice url; slice_split(&rest, ',', &url);)
+        if (!add_url(client, slice_trim(url), error))
+            return false;
+    CURL *curl = client->curl = curl_easy_init();
+    if (curl == NULL)
+        return error_set(error, ERROR_FAILED, "cannot set libcurl up");
+
+    /* A member that is cut off from the others then refuses at once. */
+    client->headers = curl_slist_append(NULL, "Grpc-Metadata-Hasleader: true");
+    client->headers = curl_slist_append(client->headers, "Content-Type: application/json");
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_PROXY, ""); /* whatever http_proxy says */
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, ATTEMPT_MS);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->trouble);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    if (access->authority)
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    return use_file(client, CURLOPT_CAINFO, access->authority, error) &&
+           use_file(client, CURLOPT_SSLCERT, access->certificate, error) &&
+           use_file(client, CURLOPT_SSLKEY, access->key, error);
+}
+
+struct etcd_client *etcd_client_create(const struct etcd_access *access, struct error *error)
+{
+    struct etcd_client *client = MEMORY_NEW(struct etcd_client);
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    if (configure(client, access, error))
+        return client;
+    etcd_client_destroy(client);
+    return NULL;
+}
+
+void etcd_client_destroy(struct etcd_client *client)
+{
+    curl_easy_cleanup(client->curl);
+    curl_slist_free_all(client->headers);
+    curl_global_cleanup();
+    ARRAY_EACH (url, client->urls)
+        memory_free(*url);
+    ARRAY_FREE(client->urls);
+    memory_free(client);
+}
+
+/* A streaming method wraps its answer, and reports an error with status 200. */
+static json_t *read_answer(struct slice text, long status, struct error *error)
+{
+    json_t *whole = json_loadb((const char *)text.data, text.size, JSON_DISABLE_EOF_CHECK, NULL);
+    json_t *result = json_object_get(whole, "result");
+    json_t *answer = result ? result : whole;
+    if (status == 200 && json_object_get(answer, "header")) {
+        json_incref(answer);
+    } else {
+        json_t *failure = json_object_get(whole, "error");
+        const char *message = json_string_value(
+            json_object_get(json_is_object(failure) ? failure : whole, "message"));
+        if (message)
+            error_format(error, ERROR_RETRY, "%s", message);
+        else
+            error_format(error, ERROR_RETRY,
+                         "the answer (HTTP %ld) is not that of etcd 3.4 or later", status);
+        answer = NULL;
+    }
+    json_decref(whole);
+    return answer;
+}
+
+static json_t *attempt(struct etcd_client *client, const char *method, struct error *error)
+{
+    const char *member = client->urls.items[client->current];
+    char *url = memory_printf("%s/v3/%s", member, method);
+    struct buffer text = {0};
+    curl_easy_setopt(client->curl, CURLOPT_URL, url);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &text);
+    CURLcode code = curl_easy_perform(client->curl);
+    long status = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    json_t *answer = NULL;
+    if (code == CURLE_OK)
+        answer = read_answer(buffer_slice(&text), status, error);
+    else
+        error_format(error, ERROR_RETRY, "%s",
+                     client->trouble[0] ? client->trouble : curl_easy_strerror(code));
+    if (answer == NULL)
+        error_prefix(error, "etcd at %s", member);
+    buffer_free(&text);
+    memory_free(url);
+    return answer;
+}
+
+json_t *etcd_call(struct etcd_client *client, const char *method, json_t *request, int64_t until_ms,
+                  struct error *error)
+{
+    char *body = json_dumps(request, JSON_COMPACT);
+    assert(body);
+    json_decref(request);
+    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, body);
+    json_t *answer;
+    for (int32_t tries = 1; (answer = attempt(client, method, error)) == NULL; tries++) {
+        client->current = (client->current + 1) % client->urls.count;
+        if (tries >= client->urls.count && clock_steady_ms() >= until_ms)
+            break;
+        if (tries % client->urls.count == 0)
+            usleep(PAUSE_MS * 1000);
+    }
+    free(body);
+    return answer;
+}
+
+json_t *etcd_number(int64_t number)
+{
+    return json_sprintf("%" PRId64, number);
+}
+
+json_t *etcd_bytes(struct slice bytes)
+{
+    size_t room = sodium_base64_encoded_len(bytes.size, BASE64);
+    char *text = sodium_bin2base64(memory_allocate(room), room, bytes.data, bytes.size, BASE64);
+    json_t *string = json_string_nocheck(text);
+    memory_free(text);
+    return string;
+}
+
+static struct slice get_text(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return slice_text(text ? text : "");
+}
+
+int64_t etcd_get_number(const json_t *object, const char *name)
+{
+    int64_t number;
+    return slice_to_int64(get_text(object, name), &number) ? number : 0;
+}
+
+void etcd_get_bytes(const json_t *object, const char *name, struct buffer *bytes)
+{
+    struct slice text = get_text(object, name);
+    size_t size;
+    if (sodium_base642bin(buffer_reserve(bytes, text.size), text.size, (const char *)text.data,
+                          text.size, NULL, &size, NULL, BASE64) == 0)
+        bytes->size += size;
+}
