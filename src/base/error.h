@@ -14,6 +14,7 @@ enum error_kind {
     ERROR_USAGE,  /* the user's words do not parse */
     ERROR_DATA,   /* records are gone or damaged */
     ERROR_RETRY,  /* unreachable, timed out or busy */
+    ERROR_FOUND,  /* a check has found what it looks for */
 };
 
 struct error {

@@ -4,9 +4,6 @@
 #include "broker/fetch_session.h"
 #include "broker/request.h"
 
-/* Kafka's way to read a follower's own copy. */
-#define FETCH_ANY_REPLICA (-2)
-
 /* Fills in `entry->answer` but for the records, and takes in a follower's progress.
  * Returns the offset up to which records may be read, or -1 if the answer cannot wait. */
 int64_t fetch_entry_examine(struct fetch_entry *entry, struct request *request);

@@ -143,8 +143,11 @@ static int report_failure(const struct parser *parser, const struct error *error
                nested ? parser->command->name : "");
     else
         notice("%s", error->message);
-    static const int statuses[] = {
-        [ERROR_FAILED] = 1, [ERROR_USAGE] = 2, [ERROR_DATA] = 3, [ERROR_RETRY] = EX_TEMPFAIL};
+    static const int statuses[] = {[ERROR_FAILED] = 1,
+                                   [ERROR_USAGE] = 2,
+                                   [ERROR_DATA] = 3,
+                                   [ERROR_FOUND] = 4,
+                                   [ERROR_RETRY] = EX_TEMPFAIL};
     return statuses[error->kind];
 }
 

@@ -31,5 +31,5 @@ struct command {
 };
 
 /* Parses the arguments and runs the command. A failure becomes one line on
- * stderr. Returns the exit status: 0, or by the error's kind 1, 2, 3 or 75. */
+ * stderr. Returns the exit status: 0, or by the error's kind 1, 2, 3, 4 or 75. */
 int command_main(const struct command *program, int argc, char **argv);

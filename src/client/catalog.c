@@ -35,6 +35,12 @@ struct catalog_topic *catalog_get(const struct client *client, struct slice name
     return table_get(&client->catalog.topics, name);
 }
 
+const struct catalog_partition *catalog_partition_of(const struct client *client,
+                                                     const struct span *span)
+{
+    return &catalog_get(client, slice_text(span->topic))->partitions.items[span->partition];
+}
+
 struct catalog_topic *catalog_add(struct client *client, struct slice name)
 {
     struct catalog_topic *topic = catalog_get(client, name);

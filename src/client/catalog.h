@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "client/call.h"
+#include "client/span.h"
 
 struct client;
 
@@ -56,6 +57,10 @@ void catalog_free(struct catalog *catalog);
 
 /* NULL if it was never added or listed. */
 struct catalog_topic *catalog_get(const struct client *client, struct slice name);
+
+/* It must be there. It may move whenever the client waits. */
+const struct catalog_partition *catalog_partition_of(const struct client *client,
+                                                     const struct span *span);
 
 /* Has later questions cover this topic too. */
 struct catalog_topic *catalog_add(struct client *client, struct slice name);

@@ -4,8 +4,6 @@
 #include "client/request.h"
 #include "client/route.h"
 
-#define AT_HAND_MS (2 * SECOND_MS)
-
 struct query {
     struct route route;
     int64_t *result;
@@ -149,8 +147,8 @@ static bool tend(struct survey *survey, int64_t elapsed_ms, bool at_hand, struct
         bool hopeful = route_tend(survey->client, route, elapsed_ms, error);
         if (!hopeful && !at_hand)
             return false;
-        if (at_hand &&
-            (!hopeful || route->stalled_ms > AT_HAND_MS || route_partition(route)->leader_id < 0)) {
+        if (at_hand && (!hopeful || route->stalled_ms > request_at_hand_ms(survey->client) ||
+                        route_partition(route)->leader_id < 0)) {
             route->in_flight = 0;
             settle(survey, query);
         }
@@ -226,8 +224,7 @@ void lookup_sizes(struct client *client, const struct spans *spans, int64_t *siz
         struct call *call = ask_sizes(&survey, *node);
         *ARRAY_PUSH(survey.calls) = call;
     }
-    request_await_all(client, survey.calls.items, survey.calls.count,
-                      MIN(AT_HAND_MS, client->timeout_ms));
+    request_await_all(client, survey.calls.items, survey.calls.count, request_at_hand_ms(client));
     ARRAY_EACH (call, survey.calls)
         if (*call && (*call)->response)
             take_sizes(&survey, (*call)->response);

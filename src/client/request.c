@@ -1,8 +1,15 @@
 #include "client/request.h"
 
+#include "base/clock.h"
+
 int32_t request_timeout_ms(const struct client *client)
 {
     return (int32_t)MIN(client->timeout_ms, INT32_MAX);
+}
+
+int64_t request_at_hand_ms(const struct client *client)
+{
+    return MIN(2 * SECOND_MS, client->timeout_ms);
 }
 
 static bool try_node(struct client *client, struct client_node *node, struct request *request,

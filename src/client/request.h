@@ -20,6 +20,9 @@ bool request_make(struct client *client, struct request *request, struct error *
 /* The timeout, as a request's field. */
 int32_t request_timeout_ms(const struct client *client);
 
+/* How long a report on a cluster in trouble waits for any one broker. */
+int64_t request_at_hand_ms(const struct client *client);
+
 /* Waits until all the calls have finished, for `limit_ms` at most. Some may be NULL. */
 void request_await_all(struct client *client, struct call *const *calls, int32_t count,
                        int64_t limit_ms);

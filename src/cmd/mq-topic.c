@@ -4,6 +4,7 @@
 #include "cli/session.h"
 #include "client/admin.h"
 #include "client/lookup.h"
+#include "client/topic_list.h"
 
 #include <stdlib.h>
 
@@ -51,21 +52,6 @@ static struct option_group table_options =
     OPTION_GROUP(settings, {"json", 0, NULL, "print one JSON object a line",
                             OPTION_FLAG(struct settings, json)});
 
-struct topic_list {
-    ARRAY(struct catalog_topic *) topics;
-};
-
-/* So that one question to the cluster covers them all. */
-static bool add_names(struct client *client, struct operands names, struct error *error)
-{
-    for (int32_t i = 0; i < names.count; i++) {
-        if (!kafka_topic_name_check(slice_text(names.items[i]), error))
-            return false;
-        catalog_add(client, slice_text(names.items[i]));
-    }
-    return true;
-}
-
 static bool read_changes(struct admin_settings *changes, struct error *error)
 {
     ARRAY_EACH (text, settings.sets.texts) {
@@ -99,7 +85,7 @@ static bool read_assignment(struct create_topics_request_topic *topic, struct ar
 
 static bool create(struct client *client, struct operands names, struct error *error)
 {
-    if (!add_names(client, names, error) ||
+    if (!topic_list_announce(client, names.items, names.count, error) ||
         !option_check_exclusive(&create_options, "assign partitions", error) ||
         !option_check_exclusive(&create_options, "assign replicas", error))
         return false;
@@ -122,36 +108,10 @@ static bool create(struct client *client, struct operands names, struct error *e
     return done;
 }
 
-static int compare_topics(const void *a, const void *b)
-{
-    return strcmp((*(struct catalog_topic *const *)a)->name,
-                  (*(struct catalog_topic *const *)b)->name);
-}
-
-/* Those named, or with no names all of them, in order. */
-static bool find_topics(struct client *client, struct operands names, struct topic_list *list,
-                        struct error *error)
-{
-    if (!add_names(client, names, error))
-        return false;
-    if (names.count == 0 && !catalog_load(client, CATALOG_ALL, error))
-        return false;
-    for (int32_t i = 0; i < names.count; i++)
-        if (catalog_find(client, names.items[i], false, error) == NULL)
-            return false;
-    TABLE_EACH (topic, &client->catalog.topics, struct catalog_topic)
-        if (names.count > 0 || settings.internal || !topic->internal)
-            *ARRAY_PUSH(list->topics) = topic;
-    if (list->topics.count > 1)
-        qsort(list->topics.items, (size_t)list->topics.count, sizeof(struct catalog_topic *),
-              compare_topics);
-    return true;
-}
-
 static bool list(struct client *client, struct operands names, struct error *error)
 {
     struct topic_list found = {0};
-    if (!find_topics(client, names, &found, error))
+    if (!topic_list_find(client, names.items, names.count, settings.internal, &found, error))
         return false;
     struct report report;
     report_start(&report, "topic partitions replicas", settings.json);
@@ -184,8 +144,7 @@ static bool describe_spans(struct client *client, const struct spans *spans, int
     report_start(&report, "topic partition leader replicas isr start end bytes", settings.json);
     for (int32_t i = 0; i < spans->list.count; i++) {
         const struct span *span = &spans->list.items[i];
-        const struct catalog_partition *partition =
-            &catalog_get(client, slice_text(span->topic))->partitions.items[span->partition];
+        const struct catalog_partition *partition = catalog_partition_of(client, span);
         report_text(&report, slice_text(span->topic));
         report_number(&report, span->partition);
         report_if_known(&report, partition->leader_id);
@@ -200,18 +159,13 @@ static bool describe_spans(struct client *client, const struct spans *spans, int
 
 static bool describe(struct client *client, struct operands names, struct error *error)
 {
-    struct topic_list found = {0};
-    if (!find_topics(client, names, &found, error))
-        return false;
     struct spans spans = {0};
-    ARRAY_EACH (topic, found.topics)
-        for (int32_t i = 0; i < (*topic)->partitions.count; i++)
-            *ARRAY_PUSH(spans.list) = (struct span){.topic = (*topic)->name, .partition = i};
+    if (!topic_list_spans(client, names.items, names.count, settings.internal, &spans, error))
+        return false;
     int64_t *numbers = memory_zeroed(3 * (size_t)spans.list.count, sizeof *numbers);
     bool done = describe_spans(client, &spans, numbers, error);
     memory_free(numbers);
     ARRAY_FREE(spans.list);
-    ARRAY_FREE(found.topics);
     return done;
 }
 
@@ -286,7 +240,7 @@ static bool alter(struct client *client, struct operands names, struct error *er
 /* A misspelled name stops it before anything is deleted. */
 static bool delete_all(struct client *client, struct operands names, struct error *error)
 {
-    if (!add_names(client, names, error))
+    if (!topic_list_announce(client, names.items, names.count, error))
         return false;
     for (int32_t i = 0; i < names.count && !settings.if_exists; i++)
         if (catalog_find(client, names.items[i], false, error) == NULL)

@@ -2,8 +2,6 @@
  * none is left that is sure to, or an operator orders otherwise. */
 #include "coord/internal.h"
 
-enum election_type { ELECT_PREFERRED, ELECT_UNCLEAN };
-
 /* How far a replica of a leaderless partition goes. */
 struct position {
     struct position_key {
@@ -239,10 +237,10 @@ static void elect_one(struct coord *coord, const struct coord_call *call,
     const struct elect_leaders_request *request = call->request;
     struct cluster_topic *topic = cluster_topic(&coord->cluster, answers->topic);
     enum kafka_error code =
-        !cluster_partition(topic, index)            ? KAFKA_UNKNOWN_TOPIC_OR_PARTITION
-        : request->election_type == ELECT_PREFERRED ? prefer(coord, topic, index)
-        : request->election_type == ELECT_UNCLEAN   ? elect_unclean(coord, topic, index)
-                                                    : KAFKA_INVALID_REQUEST;
+        !cluster_partition(topic, index)                  ? KAFKA_UNKNOWN_TOPIC_OR_PARTITION
+        : request->election_type == KAFKA_ELECT_PREFERRED ? prefer(coord, topic, index)
+        : request->election_type == KAFKA_ELECT_UNCLEAN   ? elect_unclean(coord, topic, index)
+                                                          : KAFKA_INVALID_REQUEST;
     if (code == KAFKA_ELECTION_NOT_NEEDED && request->topics.count == WIRE_NULL_ARRAY)
         return;
     *WIRE_PUSH(call->arena, elect_leaders_response_partition, answers->partitions) =

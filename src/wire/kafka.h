@@ -29,6 +29,11 @@ enum kafka_acks { KAFKA_ACKS_ALL = -1, KAFKA_ACKS_NONE = 0, KAFKA_ACKS_LEADER = 
 
 enum kafka_isolation { KAFKA_READ_UNCOMMITTED, KAFKA_READ_COMMITTED };
 
+/* As the replica id of Fetch or ListOffsets: reads a follower's own copy too. */
+#define FETCH_ANY_REPLICA (-2)
+
+enum kafka_election { KAFKA_ELECT_PREFERRED, KAFKA_ELECT_UNCLEAN };
+
 enum kafka_coordinator_kind { KAFKA_COORDINATOR_GROUP, KAFKA_COORDINATOR_TRANSACTION };
 
 enum kafka_resource { KAFKA_RESOURCE_TOPIC = 2, KAFKA_RESOURCE_BROKER = 4 };

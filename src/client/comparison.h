@@ -1,0 +1,25 @@
+/* Reading a partition from all its replicas in step, to see that they hold the same. */
+#pragma once
+
+#include "client/client.h"
+#include "client/span.h"
+
+/* From best to worst. */
+enum verdict {
+    VERDICT_SAME,
+    VERDICT_INCOMPLETE, /* a replica is out of sync, and was left out */
+    VERDICT_DIFFERENT,
+    VERDICT_DAMAGED,
+};
+
+/* The first of the worst that was found. */
+struct finding {
+    enum verdict verdict;
+    int32_t broker; /* -1 if no one is to blame */
+    int64_t offset; /* -1 if it has no place */
+};
+
+/* The span must be committed. Records that retention or compaction has taken from only some
+ * replicas are no difference. It fails if a replica stays in sync and cannot be read. */
+bool comparison_run(struct client *client, const struct span *span, struct finding *finding,
+                    struct error *error);
