@@ -139,7 +139,7 @@ void wire_detach(const struct wire_type *type, void *value, struct arena *arena)
 /* Releases the sources too. */
 void wire_output_free(struct wire_output *output);
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression) */
 
 /* A `struct name` in the arena, with its defaults. */
 #define WIRE_NEW(arena, name) ((struct name *)wire_allocate(name##_type(), 1, arena))
@@ -165,7 +165,7 @@ void wire_output_free(struct wire_output *output);
 #define WIRE_BORROW(array, source)                                                                 \
     ((array).items = (source).items, (array).count = (source).count, (array).capacity = 0)
 
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-macro-parentheses, bugprone-sizeof-expression) */
 
 NEVER_NULL void *wire_allocate(const struct wire_type *type, int32_t count, struct arena *arena);
 NEVER_NULL void *wire_make_room(void *items, int32_t *count, int32_t *capacity, size_t size,
