@@ -188,7 +188,8 @@ static bool take(struct feed *feed, struct piece *piece, struct error *error)
 
 static bool take_next(struct feed *feed, const struct record *like, bool *more, struct error *error)
 {
-    struct piece piece = {.partition = feed->plan->partition};
+    struct piece piece;
+    piece.partition = feed->plan->partition;
     piece.result = splitter_next(&feed->splitter, &piece.text);
     *more = piece.result != SPLITTER_NONE;
     piece.record = *like;

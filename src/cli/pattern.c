@@ -121,6 +121,7 @@ bool pattern_matches(const struct pattern *pattern, struct slice text)
         possible = possible || contains(text, buffer_slice(literal));
     if (!possible || pattern->only_literals)
         return possible;
-    regmatch_t range = {.rm_eo = (regoff_t)text.size};
-    return regexec(&pattern->regex, (const char *)text.data, 1, &range, REG_STARTEND) == 0;
+    /* Unlike regexec(), this takes a length, and the text has no NUL at its end. */
+    regoff_t size = (regoff_t)text.size;
+    return re_search((regex_t *)&pattern->regex, (const char *)text.data, size, 0, size, NULL) >= 0;
 }

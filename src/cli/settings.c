@@ -99,6 +99,20 @@ static bool load(const char *path, struct buffer *contents, struct error *error)
     return loaded;
 }
 
+/* A lone CR ends a line too, and the no-break space of text pasted from a page is a space. */
+static void normalize(struct buffer *contents)
+{
+    uint8_t *at = contents->data;
+    size_t size = 0;
+    for (size_t i = 0; i < contents->size; i++) {
+        uint8_t next = i + 1 < contents->size ? at[i + 1] : 0;
+        bool no_break = at[i] == 0xc2 && next == 0xa0;
+        at[size++] = no_break ? ' ' : at[i] == '\r' && next != '\n' ? '\n' : at[i];
+        i += no_break;
+    }
+    contents->size = size;
+}
+
 static bool parse(const char *path, struct reading *reading, struct error *error)
 {
     if (reading->rest.size >= 3 && memcmp(reading->rest.data, "\xef\xbb\xbf", 3) == 0)
@@ -117,14 +131,15 @@ bool settings_read(const char *path, struct arena *arena, settings_visitor *visi
                    struct error *error)
 {
     struct buffer contents = {0};
-    bool done =
-        load(path, &contents, error) && parse(path,
-                                              &(struct reading){.rest = buffer_slice(&contents),
-                                                                .arena = arena,
-                                                                .visit = visit,
-                                                                .owner = owner,
-                                                                .error = error},
-                                              error);
+    bool done = load(path, &contents, error);
+    normalize(&contents);
+    done = done && parse(path,
+                         &(struct reading){.rest = buffer_slice(&contents),
+                                           .arena = arena,
+                                           .visit = visit,
+                                           .owner = owner,
+                                           .error = error},
+                         error);
     buffer_free(&contents);
     return done;
 }

@@ -1,6 +1,6 @@
 /* Settings files: KEY = VALUE lines, [SECTION] lines, and comments from # or ;.
  *
- * A byte-order mark, CRLF, indentation, the letter case of keys and sections,
+ * A byte-order mark, line ends, indentation, the letter case of keys and sections,
  * and quotes around a value make no difference. */
 #pragma once
 

@@ -16,6 +16,7 @@
 #define BUSY_LINGER_MS 100
 
 #define FIRST_CAPACITY_BYTES KIB
+#define CACHE_LINE_BYTES 64
 
 /* Kafka's default, for a cluster that keeps its settings from us. */
 #define ASSUMED_LIMIT_BYTES 1048588
@@ -295,9 +296,16 @@ bool producer_add(struct producer_topic *topic, int32_t index, const struct reco
                   struct error *error)
 {
     struct producer_partition *partition = place(topic, index, record, error);
-    if (partition)
-        builder_add(&partition->open, record);
-    return partition != NULL;
+    if (partition == NULL)
+        return false;
+    builder_add(&partition->open, record);
+    /* The processor cannot foresee the writes to hundreds of batches by itself. */
+    const uint8_t *end = partition->open.bytes.data + partition->open.bytes.size;
+    if (fits(partition, 2 * CACHE_LINE_BYTES)) {
+        __builtin_prefetch(end + CACHE_LINE_BYTES, 1);
+        __builtin_prefetch(end + 2 * CACHE_LINE_BYTES, 1);
+    }
+    return true;
 }
 
 bool producer_add_values(struct producer_topic *topic, int32_t index, const struct record *like,

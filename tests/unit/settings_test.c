@@ -43,6 +43,7 @@ TEST(a_file_reads_the_same_however_it_was_saved)
 {
     const char *result = "/a=<1> s/b=<X y> ";
     expect("a=1\n[s]\nb=X y\n", result);
+    expect("a=\u00a01\r[s]\rb\u00a0=X y\r", result);
     expect("\xef\xbb\xbf"
            "A = 1\r\n\r\n[ S ] # first\r\n\tB: X y  ; why",
            result);
