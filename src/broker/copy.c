@@ -23,6 +23,8 @@ static void cut(struct partition *partition, int64_t offset, bool whole)
     partition_tell_watches(partition, EVENT_ROLE);
     if (whole)
         log_reset(log, offset);
+    else if (log->settings.compaction.enabled && offset < log->committed_offset)
+        log_reset(log, MIN(offset, log->start_offset)); /* what goes may have superseded others */
     else
         log_truncate(log, offset);
 }
@@ -73,6 +75,22 @@ static bool append(struct partition *partition, const struct fetch_response_part
     return true;
 }
 
+/* A leader keeps a tombstone or marker until every assigned replica has it. That leaves out one
+ * that was not assigned at the time, or began its copy elsewhere. If such a replica went on from
+ * its end it would keep deleted keys for good, so it starts again. */
+static bool has_missed_purge(struct partition *partition, int64_t purged_offset)
+{
+    struct log *log = partition->log;
+    struct following *following = &partition->following;
+    if (purged_offset <= log->end_offset || purged_offset == following->purged_offset)
+        return false;
+    if (log->size_bytes > 0)
+        return true;
+    following->purged_offset = purged_offset;
+    log_set_purged(log, purged_offset);
+    return false;
+}
+
 bool copy_take_answer(struct partition *partition, const struct fetch_response_partition *answer)
 {
     struct log *log = partition->log;
@@ -93,12 +111,22 @@ bool copy_take_answer(struct partition *partition, const struct fetch_response_p
         return true;
     }
 
+    if (has_missed_purge(partition, answer->purged_offset)) {
+        notice(
+            "%s-%d may have missed deletions that compaction has since removed; copying it afresh",
+            log->topic, partition->index);
+        partition_tell_watches(partition, EVENT_ROLE);
+        log_reset(log, answer->log_start_offset);
+        return true;
+    }
+
     bool appended = answer->records.bytes.size == 0 || append(partition, answer);
     int64_t committed_offset = MIN(answer->high_watermark, log->end_offset);
     if (committed_offset > log->committed_offset) {
         log_commit(log, committed_offset);
         partition_tell_watches(partition, EVENT_COMMITTED);
     }
+    log->everywhere_offset = MIN(answer->everywhere_offset, log->committed_offset);
     log_trim(log, MIN(answer->log_start_offset, log->committed_offset));
     return appended;
 }

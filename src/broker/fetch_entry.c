@@ -55,8 +55,11 @@ static int64_t examine_follower(struct fetch_entry *entry, const struct fetch_re
                                    MIN(asked->safe_offset, asked->fetch_offset),
                                    asked->log_start_offset);
     entry->asked_anew = false;
-    describe_log(&entry->answer, partition->log);
-    return partition->log->end_offset;
+    const struct log *log = partition->log;
+    describe_log(&entry->answer, log);
+    entry->answer.everywhere_offset = log->everywhere_offset;
+    entry->answer.purged_offset = MIN(log->purged_offset, log->end_offset);
+    return log->end_offset;
 }
 
 int64_t fetch_entry_examine(struct fetch_entry *entry, struct request *request)
@@ -132,6 +135,7 @@ bool fetch_entry_has_news(const struct fetch_entry *entry)
            answer->diverging_epoch.end_offset >= 0 ||
            answer->high_watermark != entry->told_committed_offset ||
            answer->last_stable_offset != entry->told_stable_offset ||
+           answer->everywhere_offset != entry->told_everywhere_offset ||
            answer->log_start_offset != entry->told_start_offset;
 }
 
@@ -158,5 +162,6 @@ void fetch_entry_tell(struct fetch_entry *entry, struct request *request)
     entry->told_committed_offset = entry->answer.high_watermark;
     entry->told_stable_offset = entry->answer.last_stable_offset;
     entry->told_start_offset = entry->answer.log_start_offset;
+    entry->told_everywhere_offset = entry->answer.everywhere_offset;
     entry->answer.records.source = NULL;
 }

@@ -20,6 +20,7 @@ struct fetch_entry {
     int64_t told_committed_offset;
     int64_t told_stable_offset;
     int64_t told_start_offset;
+    int64_t told_everywhere_offset;
 
     size_t key_size;
     uint8_t key[]; /* the index, and then the topic's id or name */

@@ -89,6 +89,13 @@ void partition_advance(struct partition *partition)
         log_commit(log, committed_offset);
         partition_tell_watches(partition, EVENT_COMMITTED);
     }
+    view.committed_offset = committed_offset;
+    int64_t everywhere_offset =
+        log->settings.compaction.enabled ? leader_everywhere_offset(&partition->leader, &view) : 0;
+    if (everywhere_offset != log->everywhere_offset) {
+        log->everywhere_offset = everywhere_offset;
+        partition_tell_watches(partition, EVENT_COMMITTED);
+    }
     if (partition->announced_start != log->start_offset) {
         partition->announced_start = log->start_offset;
         partition_tell_watches(partition, EVENT_TRIMMED);

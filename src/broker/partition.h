@@ -41,6 +41,7 @@ struct following {
     bool in_session;
     bool distrust;
     bool complained;
+    int64_t purged_offset; /* the leader's, when the copying began from nothing */
     int64_t told_offset;
     int64_t told_safe_offset;
     int64_t told_start_offset;

@@ -30,6 +30,13 @@ static void configure_log(const struct partition *partition, bool leads)
 {
     const struct config *config = &partition->topic->config;
     bool expires = config->cleanup_policy & CLEANUP_DELETE;
+    struct compaction_settings compaction = {
+        .enabled = config->cleanup_policy & CLEANUP_COMPACT,
+        .dirty_ratio = (double)config->min_cleanable_dirty_ratio / CONFIG_RATIO_ONE,
+        .min_lag_ms = config->min_compaction_lag_ms,
+        .max_lag_ms = config->max_compaction_lag_ms,
+        .delete_retention_ms = config->delete_retention_ms,
+    };
     log_configure(partition->log,
                   &(struct log_settings){
                       .segment_bytes = config->segment_bytes,
@@ -38,6 +45,7 @@ static void configure_log(const struct partition *partition, bool leads)
                       .retention_bytes = expires ? config->retention_bytes : -1,
                       .flush_messages = config->flush_messages,
                       .flush_ms = config->flush_ms == INT64_MAX ? -1 : config->flush_ms,
+                      .compaction = compaction,
                       .leads = leads,
                       .sole = partition_state(partition)->replicas.count == 1,
                   });

@@ -172,6 +172,25 @@ static void stop_reading(struct directory *directory)
     directory->reader = NULL;
 }
 
+/* After a running broker has compacted the files that were being read. */
+static bool look_again(struct directory *directory, const struct span *span, struct error *error)
+{
+    struct uuid topic_id = log_of(directory, span)->id.topic_id;
+    struct store *store = archive_open(directory->path, error);
+    if (store == NULL)
+        return false;
+    stop_reading(directory);
+    memory_free(directory->logs);
+    store_free(directory->store);
+    directory->store = store;
+    directory->logs = archive_logs(store, &directory->log_count);
+    bool same = store_find(store, (struct log_id){topic_id, span->partition}) != NULL;
+    for (; same && span <= &ARRAY_LAST(directory->spans.list); span++)
+        same = log_of(directory, span) != NULL;
+    return same || error_set(error, ERROR_DATA, "a partition was deleted from %s meanwhile",
+                             directory->path);
+}
+
 static bool read_on(struct directory *directory, struct error *error)
 {
     struct span *span = &directory->spans.list.items[directory->next_span];
@@ -186,7 +205,8 @@ static bool read_on(struct directory *directory, struct error *error)
             return false;
         directory->reader = archive_read(log, span->from, -1);
     }
-    return read_load(directory, span, error);
+    return read_load(directory, span, error) ||
+           (error->kind == ERROR_RETRY && look_again(directory, span, error));
 }
 
 static enum source_status next(struct source *source, bool wait, struct parcel **parcel,

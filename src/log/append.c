@@ -45,8 +45,7 @@ static struct segment *write_new_segment(struct log *log, struct slice batches, 
                                          struct error *error)
 {
     int64_t base_offset = bytes_load64(batches.data);
-    struct segment_facts facts = {base_offset, base_offset, 0, -1, now_ms, false};
-    struct segment *segment = segment_create(log, &facts);
+    struct segment *segment = segment_create_empty(log, base_offset, now_ms);
     if (!segment_create_file(segment, error)) {
         segment_release(segment);
         return NULL;

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* A running broker can write the journal under us, which looks like damage once but not again. */
+/* A running broker can change files under us, which looks like damage once but not again. */
 #define OPEN_TRIES 3
 
 struct archive_reader {
@@ -24,6 +24,28 @@ bool archive_is_there(const char *directory)
            disk_size_of(journal_path(directory, 1).text) >= 0;
 }
 
+/* Whether a running broker has replaced files of the log since it was opened here. */
+static bool was_compacted(const struct log *log)
+{
+    struct arena arena = {0};
+    struct stored_log stored;
+    struct error ignored;
+    bool compacted =
+        stored_load(&format_log, path_format("%s/" LOG_STATE_FILE, log->directory).text, &stored,
+                    &arena, &ignored) &&
+        stored.cleaning.generation > log->cleaning.generation;
+    arena_free(&arena);
+    return compacted;
+}
+
+static bool looks_harmed(const struct store *store)
+{
+    TABLE_EACH (log, &store->logs, struct log)
+        if (log->health >= LOG_DAMAGED && was_compacted(log))
+            return true;
+    return store->lost_journal;
+}
+
 struct store *archive_open(const char *directory, struct error *error)
 {
     for (int tries = 1;; tries++) {
@@ -31,7 +53,7 @@ struct store *archive_open(const char *directory, struct error *error)
         bool recovered = recover_store(store, error);
         if (recovered && store->journal.generation == 0 && !store->lost_journal)
             recovered = error_set(error, ERROR_FAILED, "%s is not an mq data directory", directory);
-        if (recovered && (!store->lost_journal || tries == OPEN_TRIES))
+        if (recovered && (tries == OPEN_TRIES || !looks_harmed(store)))
             return store;
         store_free(store);
         if (!recovered)
@@ -70,20 +92,24 @@ struct archive_reader *archive_read(const struct log *log, int64_t offset, int64
 struct archive_reader *archive_read_file(const char *path, struct error *error)
 {
     const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
     struct segment_facts facts = {
         .end_offset = INT64_MAX, .size = disk_size_of(path), .has_gaps = true};
-    struct scan scan;
-    if (facts.size < 0)
+    if (facts.size < 0) {
         error_system(error, "cannot open %s", path);
-    else if (!format_parse_segment_name(slash ? slash + 1 : path, FORMAT_SEGMENT,
-                                        &facts.base_offset))
+        return NULL;
+    }
+    if (!format_parse_segment_name(name, FORMAT_SEGMENT, &facts.base_offset)) {
         error_set(error, ERROR_FAILED, "%s is not named as a segment is, by 20 digits and .log",
                   path);
-    else if (file_check_root(path, error) &&
-             scan_open(&scan, path_parent(path).text, &facts, error))
-        return memory_copy(&(struct archive_reader){.scanning = true, .scan = scan},
-                           sizeof(struct archive_reader));
-    return NULL;
+        return NULL;
+    }
+    facts.generation = format_generation_of(name);
+    struct archive_reader reader = {.scanning = true};
+    return file_check_root(path, error) &&
+                   scan_open(&reader.scan, path_parent(path).text, &facts, error)
+               ? memory_copy(&reader, sizeof reader)
+               : NULL;
 }
 
 static bool open_segment(struct archive_reader *reader, struct segment *segment,
@@ -94,6 +120,9 @@ static bool open_segment(struct archive_reader *reader, struct segment *segment,
     if (!scan_open(scan, directory, &segment->facts, error))
         return false;
     reader->scanning = true;
+    if (scan->window.fd < 0 && was_compacted(reader->log))
+        return error_set(error, ERROR_RETRY, "%s was compacted while it was being read; try again",
+                         directory);
     scan->epochs = &reader->log->epochs;
     scan->window.patches = &segment->patches;
     if (reader->offset <= segment->facts.base_offset && reader->timestamp_ms < 0)

@@ -22,7 +22,7 @@ enum archive_result {
     ARCHIVE_BATCH,
     ARCHIVE_END,
     ARCHIVE_DAMAGE, /* the error says where; the next call goes on after it */
-    ARCHIVE_FAILED,
+    ARCHIVE_FAILED, /* with ERROR_RETRY, a broker has compacted the log: open it again */
 };
 
 /* Starts with the batch that holds `offset`. With a `timestamp_ms` of 0 or more it

@@ -28,7 +28,7 @@ void index_prepend(struct index *index, struct index *head)
 
 void index_load(struct index *index, struct scan *scan, const char *directory, int64_t position)
 {
-    struct path path = format_segment_path(directory, scan->facts.base_offset, FORMAT_INDEX);
+    struct path path = format_segment_file(directory, &scan->facts, FORMAT_INDEX);
     struct arena arena = {0};
     struct stored_index stored;
     struct error ignored;
@@ -57,7 +57,7 @@ bool index_save(const struct index *index, const char *directory, const struct s
     struct buffer bytes = {0};
     stored_encode(&format_index, &stored, &bytes);
     struct error ignored;
-    bool saved = file_write(format_segment_path(directory, facts->base_offset, FORMAT_INDEX).text,
+    bool saved = file_write(format_segment_file(directory, facts, FORMAT_INDEX).text,
                             buffer_slice(&bytes), &ignored);
     buffer_free(&bytes);
     return saved;

@@ -35,7 +35,9 @@ struct store {
     atomic_bool flush_failed; /* the only field that workers write */
     struct commit *commit;
     struct checkpoint *checkpoint;
-    struct list cuts; /* that wait for another try */
+    struct list cuts;          /* that wait for another try */
+    struct list unclean;       /* logs that wait for the cleaner */
+    struct cleaning *cleaning; /* the one under way */
 
     loop_callback *closed; /* set while closing */
     void *closed_owner;
@@ -100,6 +102,11 @@ void checkpoint_forget_log(struct log *log); /* someone else deletes its discard
 void checkpoint_begin(struct store *store);
 bool checkpoint_running(const struct store *store);
 void checkpoint_free(struct store *store);
+
+/* cleaner.c */
+void cleaner_consider(struct log *log, int64_t now_ms);
+void cleaner_cancel(struct store *store, const struct log *log); /* NULL is any log */
+void cleaner_discard_replaced(struct log *log);
 
 /* retention.c */
 void retention_apply(struct log *log, int64_t now_ms);

@@ -55,7 +55,10 @@ void log_abandon(struct log *log)
     log->cut_count++;
     list_remove(&log->commit_link);
     list_remove(&log->dirty_link);
+    list_remove(&log->unclean_link);
     timer_stop(&log->flush_timer);
+    cleaner_cancel(log->store, log);
+    cleaner_discard_replaced(log);
     ARRAY_EACH (segment, log->segments)
         segment_revoke(*segment);
     ARRAY_FREE(log->segments);
@@ -78,6 +81,7 @@ struct log_note log_describe(const struct log *log)
         .sole = log->settings.sole,
         .health = (int8_t)log->health,
         .has_state = log->has_state,
+        .purged_offset = log->purged_offset,
     };
 }
 
@@ -140,6 +144,12 @@ void log_set_health(struct log *log, enum log_health health)
     if (log->health == health)
         return;
     log->health = health;
+    log_write_note(log);
+}
+
+void log_set_purged(struct log *log, int64_t offset)
+{
+    log->purged_offset = MAX(log->purged_offset, offset);
     log_write_note(log);
 }
 

@@ -17,6 +17,14 @@ enum log_health {
     LOG_LOST,    /* its files are gone */
 };
 
+struct compaction_settings {
+    bool enabled;
+    double dirty_ratio;
+    int64_t min_lag_ms;
+    int64_t max_lag_ms;
+    int64_t delete_retention_ms;
+};
+
 /* Limits of -1 are off. */
 struct log_settings {
     int64_t segment_bytes;
@@ -25,6 +33,7 @@ struct log_settings {
     int64_t retention_bytes;
     int64_t flush_messages;
     int64_t flush_ms;
+    struct compaction_settings compaction;
     bool leads; /* it applies retention; a follower trims with its leader */
     bool sole;  /* there is no other replica */
 };
@@ -45,6 +54,7 @@ struct log {
     int64_t flushed_offset;
     int64_t end_offset;
     int64_t size_bytes;
+    int64_t purged_offset; /* compaction may have removed tombstones and markers below it */
     enum log_health health;
     bool busy; /* being made or cut: no appends, reads or cuts until the store says it changed */
     struct log_settings settings;
@@ -52,7 +62,9 @@ struct log {
     struct arrivals arrivals;
     struct producers producers;
 
-    void *owner; /* the caller's to use */
+    /* For the caller to set. */
+    void *owner;
+    int64_t everywhere_offset; /* all replicas have what lies below, so tombstones there may go */
 
     /* The rest is private to src/log. */
     struct store *store;
@@ -61,12 +73,16 @@ struct log {
     ARRAY(struct segment *) segments;
     struct index_entry recent[LOG_RECENT_APPENDS]; /* a ring of places in the last segment */
     uint32_t append_count;
-    uint32_t cut_count;           /* tells work that began before a cut */
-    int64_t journaled_bytes;      /* in the round being gathered */
-    int64_t unflushed_records;    /* for flush.messages */
-    int64_t size_checked_bytes;   /* size_bytes when retention last looked */
-    struct list_link commit_link; /* wants a flush */
-    struct list_link dirty_link;  /* differs from its state file */
+    uint32_t cut_count;            /* tells work that began before a cut */
+    int64_t journaled_bytes;       /* in the round being gathered */
+    int64_t unflushed_records;     /* for flush.messages */
+    int64_t size_checked_bytes;    /* size_bytes when retention last looked */
+    struct list_link commit_link;  /* wants a flush */
+    struct list_link dirty_link;   /* differs from its state file */
+    struct list_link unclean_link; /* waits for the cleaner */
+    struct cleaning_facts cleaning;
+    int64_t cleaning_rests_until_ms;
+    ARRAY(struct segment *) replaced; /* by compaction, but not yet in the state file */
     struct timer flush_timer;
     struct log *successor; /* waits for this one's directory */
     bool flush_directly;   /* has bytes that the journal lacks */
@@ -94,6 +110,9 @@ void log_commit(struct log *log, int64_t offset);
 
 void log_set_health(struct log *log, enum log_health health);
 
+/* For a log that is about to be filled from one that has been purged that far. */
+void log_set_purged(struct log *log, int64_t offset);
+
 /* Appends whole, checked batches that are stamped with rising offsets, from
  * the end on or across a gap; an empty log also takes the batch that holds its
  * start. They arrive now, unless `arrivals` says otherwise. On failure, such as
@@ -116,7 +135,7 @@ void log_reset(struct log *log, int64_t offset);
 
 enum log_outcome {
     LOG_OK,
-    LOG_CHANGED,    /* it was trimmed, cut or deleted meanwhile; look again */
+    LOG_CHANGED,    /* it was trimmed, cut, compacted or deleted meanwhile; look again */
     LOG_UNREADABLE, /* the records are damaged */
     LOG_FAILED,     /* the read failed for a passing reason */
 };

@@ -48,7 +48,8 @@ static void done(void *owner)
     struct query *query = owner;
     struct segment *segment = query->segment;
     struct log *log = segment->log;
-    if (segment->revoked || log->gone || segment->facts.end_offset <= log->start_offset)
+    if (segment->revoked || segment->replaced || log->gone ||
+        segment->facts.end_offset <= log->start_offset)
         query->outcome = LOG_CHANGED;
     else if (query->outcome == LOG_FAILED)
         notice("%s", query->error.message);

@@ -47,6 +47,7 @@ static void take_note(struct evidence *evidence, const struct log_note *note)
     bool state_is_lost = note->has_state && !log->has_state;
     log->start_offset = MAX(note->start_offset, state_is_lost ? 0 : log->start_offset);
     log->committed_offset = note->committed_offset;
+    log->purged_offset = MAX(log->purged_offset, note->purged_offset);
     log->settings.sole = note->sole;
     log->health = (enum log_health)note->health;
     evidence->expects_state = note->has_state;
@@ -59,6 +60,7 @@ static void take_state(struct evidence *evidence, const struct stored_log *store
     evidence->sequence = stored->sequence;
     evidence->saved_start = stored->note.start_offset;
     log->has_state = true;
+    log->cleaning = stored->cleaning;
     ARRAY_EACH (facts, stored->segments)
         *ARRAY_PUSH(log->segments) = segment_create(log, facts);
     ARRAY_ASSIGN(log->epochs.starts, stored->epochs);

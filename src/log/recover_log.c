@@ -20,12 +20,12 @@ struct recovery {
     bool changed;
     int32_t max_epoch; /* of the batches being read; no checksum covers theirs */
     int64_t now_ms;
-    ARRAY(struct found { int64_t base_offset; }) files; /* by base offset */
+    ARRAY(struct segment_facts) files; /* by base offset; only their names are filled in */
 };
 
-static struct path segment_path(const struct log *log, int64_t base_offset)
+static struct path segment_path(const struct log *log, const struct segment_facts *file)
 {
-    return format_segment_path(log->directory, base_offset, FORMAT_SEGMENT);
+    return format_segment_file(log->directory, file, FORMAT_SEGMENT);
 }
 
 static void note_damage(struct recovery *recovery, const struct error *error)
@@ -37,11 +37,61 @@ static void note_damage(struct recovery *recovery, const struct error *error)
     log->needs_note = true;
 }
 
-static void add_file(struct recovery *recovery, int64_t base_offset)
+static struct segment_facts *file_at(struct recovery *recovery, int64_t base_offset)
 {
     int32_t rank = ARRAY_RANK(recovery->files, base_offset, base_offset);
     if (rank == 0 || recovery->files.items[rank - 1].base_offset != base_offset)
-        ARRAY_INSERT(recovery->files, rank)->base_offset = base_offset;
+        ARRAY_INSERT(recovery->files, rank++)->base_offset = base_offset;
+    return &recovery->files.items[rank - 1];
+}
+
+static bool remove_file(struct recovery *recovery, const struct segment_facts *file,
+                        struct error *error)
+{
+    if (!recovery->writes)
+        return true;
+    struct path path = segment_path(recovery->log, file);
+    if (!segment_remove_sidecars(recovery->log->directory, file) ||
+        (!disk_remove(path.text) && errno != ENOENT))
+        return error_system(error, "cannot remove %s", path.text);
+    return !recovery->log->has_directory || file_flush_directory(recovery->log->directory, error);
+}
+
+/* Compaction can leave several files for one offset. The state file says which of them counts.
+ * If that is lost the newest will do, since each is whole before it gets its name. */
+static void choose_files(struct recovery *recovery, const struct file_names *list)
+{
+    struct log *log = recovery->log;
+    bool lost_state = recovery->evidence->expects_state && !log->has_state;
+    int64_t base_offset;
+    ARRAY_EACH (name, list->names) {
+        if (!format_parse_segment_name(*name, FORMAT_SEGMENT, &base_offset))
+            continue;
+        struct segment_facts *file = file_at(recovery, base_offset);
+        if (lost_state) {
+            file->generation = MAX(file->generation, format_generation_of(*name));
+            log->cleaning.generation = MAX(log->cleaning.generation, file->generation);
+        }
+    }
+    ARRAY_EACH (segment, log->segments)
+        file_at(recovery, (*segment)->facts.base_offset)->generation = (*segment)->facts.generation;
+    ARRAY_EACH (mark, recovery->evidence->marks)
+        file_at(recovery, mark->facts.base_offset);
+}
+
+static bool remove_unchosen(struct recovery *recovery, const struct file_names *list,
+                            struct error *error)
+{
+    ARRAY_EACH (name, list->names) {
+        struct segment_facts file;
+        if (!format_parse_segment_name(*name, FORMAT_SEGMENT, &file.base_offset))
+            continue;
+        file.generation = format_generation_of(*name);
+        if (file.generation != file_at(recovery, file.base_offset)->generation &&
+            !remove_file(recovery, &file, error))
+            return false;
+    }
+    return true;
 }
 
 static bool list_files(struct recovery *recovery, struct error *error)
@@ -49,27 +99,14 @@ static bool list_files(struct recovery *recovery, struct error *error)
     struct log *log = recovery->log;
     struct file_names list;
     log->has_directory = file_list(log->directory, &list, error);
-    int64_t base_offset;
-    ARRAY_EACH (name, list.names)
-        if (format_parse_segment_name(*name, FORMAT_SEGMENT, &base_offset))
-            add_file(recovery, base_offset);
+    bool listed = log->has_directory || error->number == ENOENT;
+    /* A killed broker's last state file may be in place and yet not last. */
+    if (listed && recovery->writes && log->has_state && !log->store->was_closed)
+        listed = file_flush_directory(log->directory, error);
+    choose_files(recovery, &list);
+    listed = listed && remove_unchosen(recovery, &list, error);
     file_names_free(&list);
-    ARRAY_EACH (segment, log->segments)
-        add_file(recovery, (*segment)->facts.base_offset);
-    ARRAY_EACH (mark, recovery->evidence->marks)
-        add_file(recovery, mark->facts.base_offset);
-    return log->has_directory || error->number == ENOENT;
-}
-
-static bool remove_file(struct recovery *recovery, int64_t base_offset, struct error *error)
-{
-    if (!recovery->writes)
-        return true;
-    struct path path = segment_path(recovery->log, base_offset);
-    if (!segment_remove_sidecars(recovery->log->directory, base_offset) ||
-        (!disk_remove(path.text) && errno != ENOENT))
-        return error_system(error, "cannot remove %s", path.text);
-    return !recovery->log->has_directory || file_flush_directory(recovery->log->directory, error);
+    return listed;
 }
 
 static bool write_patches(struct segment *segment, struct error *error)
@@ -77,7 +114,7 @@ static bool write_patches(struct segment *segment, struct error *error)
     struct log *log = segment->log;
     if (segment->patches.list.count == 0)
         return true;
-    struct path path = segment_path(log, segment->facts.base_offset);
+    struct path path = segment_path(log, &segment->facts);
     if (!log_make_directory(log, error))
         return false;
     int fd = disk_open(path.text, DISK_CREATE);
@@ -137,7 +174,7 @@ static void read_flushed(struct recovery *recovery, struct segment *segment, str
 static bool cut_tail(struct recovery *recovery, const struct segment *segment, int64_t file_size,
                      struct error *error)
 {
-    struct path path = segment_path(recovery->log, segment->facts.base_offset);
+    struct path path = segment_path(recovery->log, &segment->facts);
     int fd = disk_open(path.text, DISK_WRITE);
     bool cut = fd >= 0 && disk_truncate(fd, segment->facts.size) && disk_flush(fd);
     if (fd >= 0)
@@ -161,7 +198,7 @@ static bool read_segment(struct recovery *recovery, struct segment *segment, str
         if (recovery->writes && !write_patches(segment, error))
             return false;
     }
-    int64_t file_size = MAX(disk_size_of(segment_path(log, segment->facts.base_offset).text), 0);
+    int64_t file_size = MAX(disk_size_of(segment_path(log, &segment->facts).text), 0);
     if (file_size == segment->facts.size && mark == NULL)
         return true;
 
@@ -196,7 +233,7 @@ static bool read_segment(struct recovery *recovery, struct segment *segment, str
     errno = scan.window.error_number;
     bool read = errno == 0 || error_system(error, "cannot read %s", scan.path.text);
     scan_close(&scan);
-    segment->closed = file_size < segment->facts.size && segment->patches.list.count == 0;
+    segment->closed |= file_size < segment->facts.size && segment->patches.list.count == 0;
     return read && (file_size <= segment->facts.size || !recovery->writes ||
                     cut_tail(recovery, segment, file_size, error));
 }
@@ -223,18 +260,24 @@ static bool follows_on(const struct recovery *recovery, int64_t base_offset)
 }
 
 /* `segment` is NULL if the state file does not list it. */
-static bool recover_file(struct recovery *recovery, int64_t base_offset, struct segment *segment,
-                         int64_t last_vouched, struct error *error)
+static bool recover_file(struct recovery *recovery, const struct segment_facts *file,
+                         struct segment *segment, int64_t last_vouched, struct error *error)
 {
     struct log *log = recovery->log;
-    struct mark *mark = find_mark(recovery->evidence, base_offset);
+    int64_t base_offset = file->base_offset;
+    /* With the state file lost, the journal may still speak of segments that were compacted. */
+    bool compacted = file->generation > 0 ||
+                     (log->segments.count > 0 && ARRAY_LAST(log->segments)->facts.generation > 0 &&
+                      base_offset < log->end_offset && segment == NULL);
+    struct mark *mark = compacted ? NULL : find_mark(recovery->evidence, base_offset);
     if (segment == NULL && mark == NULL &&
         ((base_offset < last_vouched && !recovery->blind) || !follows_on(recovery, base_offset)))
-        return remove_file(recovery, base_offset, error);
+        return remove_file(recovery, file, error);
     if (segment == NULL) {
         int64_t created_ms = mark ? mark->facts.created_ms : recovery->now_ms;
-        segment = segment_create(
-            log, &(struct segment_facts){base_offset, base_offset, 0, -1, created_ms, false});
+        segment = segment_create_empty(log, base_offset, created_ms);
+        segment->facts.generation = file->generation;
+        segment->closed = compacted;
     }
     *ARRAY_PUSH(log->segments) = segment;
     if (segment->facts.size > 0)
@@ -243,7 +286,7 @@ static bool recover_file(struct recovery *recovery, int64_t base_offset, struct 
     /* A trimmed segment may have been deleted, and that is no damage. */
     int64_t durable_end = mark ? mark->facts.end_offset : segment->facts.end_offset;
     bool deleted =
-        durable_end <= log->start_offset && disk_size_of(segment_path(log, base_offset).text) < 0;
+        durable_end <= log->start_offset && disk_size_of(segment_path(log, file).text) < 0;
     if (!deleted && !read_segment(recovery, segment, mark, base_offset >= last_vouched, error))
         return false;
     if (!deleted && segment->facts.size > 0 && segment->facts.end_offset > log->start_offset) {
@@ -255,7 +298,7 @@ static bool recover_file(struct recovery *recovery, int64_t base_offset, struct 
     log->segments.count--;
     segment_release(segment);
     recovery->changed = true;
-    return remove_file(recovery, base_offset, error);
+    return remove_file(recovery, file, error);
 }
 
 static bool recover_files(struct recovery *recovery, struct error *error)
@@ -275,7 +318,7 @@ static bool recover_files(struct recovery *recovery, struct error *error)
             listed.all.items[next]->facts.base_offset == file->base_offset)
             segment = listed.all.items[next++];
         if (recovered)
-            recovered = recover_file(recovery, file->base_offset, segment, last_vouched, error);
+            recovered = recover_file(recovery, file, segment, last_vouched, error);
         else if (segment)
             segment_release(segment);
     }
@@ -346,9 +389,6 @@ bool recover_log(struct evidence *evidence, struct error *error)
         .now_ms = clock_wall_ms(),
     };
     bool recovered = list_files(&recovery, error);
-    /* A killed broker's last state file may be in place and yet not last. */
-    if (recovered && recovery.writes && log->has_state && !log->store->was_closed)
-        recovered = file_flush_directory(log->directory, error);
     if (recovered && evidence->expects_state && !log->has_state)
         note_missing_state(&recovery);
     if (log->store->lost_journal) {

@@ -143,15 +143,14 @@ static bool go_through(struct repair *repair, const struct segment *segment, enu
 static bool rewrite(struct repair *repair, struct segment *segment, struct error *error)
 {
     struct log *log = segment->log;
-    struct path path =
-        format_segment_path(log->directory, segment->facts.base_offset, FORMAT_SEGMENT);
+    struct path path = format_segment_file(log->directory, &segment->facts, FORMAT_SEGMENT);
     struct draft draft;
     if (!log_make_directory(log, error) ||
         !draft_open(&draft, path_format("%s.new", path.text), error) ||
         !draft_close(&draft, go_through(repair, segment, PASS_COPY, &draft, &(bool){false}, error),
                      error))
         return false;
-    disk_remove(format_segment_path(log->directory, segment->facts.base_offset, FORMAT_INDEX).text);
+    disk_remove(format_segment_file(log->directory, &segment->facts, FORMAT_INDEX).text);
     if (!file_flush_directory(log->directory, error))
         return false;
     if (!disk_rename(draft.path.text, path.text))

@@ -19,7 +19,7 @@ bool scan_open(struct scan *scan, const char *directory, const struct segment_fa
                struct error *error)
 {
     *scan = (struct scan){
-        .path = format_segment_path(directory, facts->base_offset, FORMAT_SEGMENT),
+        .path = format_segment_file(directory, facts, FORMAT_SEGMENT),
         .window.limit = facts->size,
         .facts = *facts,
         .at = scan_start_of(facts),

@@ -20,8 +20,17 @@ struct segment *segment_create(struct log *log, const struct segment_facts *fact
         .index_saved_bytes = facts->size,
         .fresh_from = facts->size,
         .fresh_next = facts->size,
+        .closed = facts->generation > 0,
     };
     return segment;
+}
+
+struct segment *segment_create_empty(struct log *log, int64_t base_offset, int64_t created_ms)
+{
+    return segment_create(log, &(struct segment_facts){.base_offset = base_offset,
+                                                       .end_offset = base_offset,
+                                                       .max_timestamp_ms = -1,
+                                                       .created_ms = created_ms});
 }
 
 struct segment *segment_retain(struct segment *segment)
@@ -57,7 +66,7 @@ static struct path path_of(const struct segment *segment)
 {
     if (!uuid_is_none(segment->trash_name))
         return trash_path(segment->log->store, segment->trash_name);
-    return format_segment_path(segment->log->directory, segment->facts.base_offset, FORMAT_SEGMENT);
+    return format_segment_file(segment->log->directory, &segment->facts, FORMAT_SEGMENT);
 }
 
 static bool open_fd(struct segment *segment, enum disk_mode mode, struct error *error)
@@ -126,11 +135,11 @@ void segment_revoke(struct segment *segment)
     segment_release(segment);
 }
 
-bool segment_remove_sidecars(const char *directory, int64_t base_offset)
+bool segment_remove_sidecars(const char *directory, const struct segment_facts *facts)
 {
     static const char *const suffixes[] = {FORMAT_INDEX, FORMAT_PRODUCERS};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (!disk_remove(format_segment_path(directory, base_offset, suffixes[i]).text) &&
+        if (!disk_remove(format_segment_file(directory, facts, suffixes[i]).text) &&
             errno != ENOENT)
             return false;
     return true;
@@ -140,13 +149,15 @@ void segment_discard(struct segment *segment)
 {
     /* Renaming is quick and frees the name now; freeing the blocks is a worker's job. */
     if (!segment->log->gone && !segment->revoked) {
-        segment_remove_sidecars(segment->log->directory, segment->facts.base_offset);
+        segment_remove_sidecars(segment->log->directory, &segment->facts);
         struct path path = path_of(segment);
         struct uuid name = uuid_random();
-        if (disk_rename(path.text, trash_path(segment->log->store, name).text))
+        if (disk_rename(path.text, trash_path(segment->log->store, name).text)) {
             segment->trash_name = name;
-        else
+        } else {
             disk_remove(path.text);
+            segment->revoked = true; /* another file may get its name */
+        }
     }
     segment_release(segment);
 }

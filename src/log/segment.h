@@ -28,6 +28,7 @@ struct segment {
     int64_t fresh_next; /* `fresh_from` after the next aging */
 
     bool closed;            /* takes no more appends */
+    bool replaced;          /* by compaction; its file is as it was */
     bool revoked;           /* its bytes may have changed or gone */
     struct uuid trash_name; /* once it is in the trash */
     struct patches patches; /* only during recovery, and offline */
@@ -35,6 +36,7 @@ struct segment {
 
 /* With one reference, and not yet among the log's segments. */
 struct segment *segment_create(struct log *log, const struct segment_facts *facts);
+struct segment *segment_create_empty(struct log *log, int64_t base_offset, int64_t created_ms);
 struct segment *segment_retain(struct segment *segment);
 void segment_release(struct segment *segment);
 
@@ -61,4 +63,4 @@ void segment_discard(struct segment *segment);
 void segment_age(struct segment *segment);
 
 /* Removes a segment's index and producer files, and says whether none is left. */
-bool segment_remove_sidecars(const char *directory, int64_t base_offset);
+bool segment_remove_sidecars(const char *directory, const struct segment_facts *facts);

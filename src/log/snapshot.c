@@ -13,6 +13,7 @@ static void encode_state(const struct log *log, struct buffer *out)
         .sequence = log->store->journal.sequence,
         .note = log_describe(log),
         .producers = producers_save(&log->producers, &arena),
+        .cleaning = log->cleaning,
     };
     ARRAY_EACH (segment, log->segments)
         WIRE_PUSH_VALUE(&arena, stored.segments, (*segment)->facts);
@@ -25,7 +26,8 @@ static void encode_state(const struct log *log, struct buffer *out)
 
 void snapshot_take(struct snapshot *snapshot, struct log *log)
 {
-    *snapshot = (struct snapshot){.log = log_retain(log), .first = !log->has_state};
+    *snapshot = (struct snapshot){
+        .log = log_retain(log), .first = !log->has_state, .generation = log->cleaning.generation};
     encode_state(log, &snapshot->state);
     ARRAY_EACH (each, log->segments) {
         struct segment *segment = *each;
@@ -62,7 +64,7 @@ static void save_index(struct unsaved *unsaved, const char *directory)
 static bool flush_segment(struct snapshot *snapshot, const struct unsaved *unsaved)
 {
     struct path path =
-        format_segment_path(snapshot->log->directory, unsaved->facts.base_offset, FORMAT_SEGMENT);
+        format_segment_file(snapshot->log->directory, &unsaved->facts, FORMAT_SEGMENT);
     int fd = disk_open(path.text, DISK_READ);
     if (fd < 0) /* a reader will report a missing one */
         return errno == ENOENT || error_system(&snapshot->error, "cannot open %s", path.text);
@@ -121,6 +123,8 @@ void snapshot_finish(struct snapshot *snapshot)
         log->has_state = log->has_directory = true;
         if (snapshot->first)
             log_write_note(log);
+        if (snapshot->generation == log->cleaning.generation)
+            cleaner_discard_replaced(log);
     } else if (!log->gone) {
         checkpoint_note_change(log, 0);
     }

@@ -14,7 +14,8 @@ struct snapshot {
         bool is_new;
         bool index_saved;
     }) segments;
-    bool first; /* so the log's own directory entry may be unflushed */
+    int64_t generation; /* of the last cleaned segment that it knows of */
+    bool first;         /* so the log's own directory entry may be unflushed */
 
     bool written;
     bool fatal; /* a flush failed; other failures can be tried again */

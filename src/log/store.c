@@ -88,6 +88,7 @@ static void tick(void *owner)
         if (log->busy)
             continue;
         retention_apply(log, now_ms);
+        cleaner_consider(log, now_ms);
         if (log->needs_note && has_room)
             log_write_note(log);
         if (!aging)
@@ -156,6 +157,7 @@ void store_close(struct store *store, loop_callback *done, void *owner)
     store->closed = done;
     store->closed_owner = owner;
     timer_stop(&store->tick);
+    cleaner_cancel(store, NULL);
     store_progress(store);
 }
 

@@ -45,8 +45,8 @@ static void free_cut(struct cut *cut)
 static int32_t load_producers(struct cut *cut)
 {
     for (int32_t i = cut->segments.count - 1; i >= 0; i--) {
-        struct path path = format_segment_path(
-            cut->log->directory, cut->segments.items[i].base_offset, FORMAT_PRODUCERS);
+        struct path path =
+            format_segment_file(cut->log->directory, &cut->segments.items[i], FORMAT_PRODUCERS);
         struct arena arena = {0};
         struct stored_producers stored;
         bool loaded = stored_load(&format_producers, path.text, &stored, &arena, &cut->error);
@@ -90,12 +90,13 @@ static bool remove_segments_beyond(const struct cut *cut, struct error *error)
     struct file_names list;
     bool removed = file_list(directory, &list, error);
     for (int32_t i = list.names.count - 1; removed && i >= 0; i--) {
-        int64_t base_offset;
-        if (!format_parse_segment_name(list.names.items[i], FORMAT_SEGMENT, &base_offset) ||
-            (cut->last.size > 0 && base_offset <= cut->last.base_offset))
+        struct segment_facts facts;
+        if (!format_parse_segment_name(list.names.items[i], FORMAT_SEGMENT, &facts.base_offset) ||
+            (cut->last.size > 0 && facts.base_offset <= cut->last.base_offset))
             continue;
-        struct path path = format_segment_path(directory, base_offset, FORMAT_SEGMENT);
-        removed = (segment_remove_sidecars(directory, base_offset) &&
+        facts.generation = format_generation_of(list.names.items[i]);
+        struct path path = format_segment_file(directory, &facts, FORMAT_SEGMENT);
+        removed = (segment_remove_sidecars(directory, &facts) &&
                    (disk_remove(path.text) || errno == ENOENT)) ||
                   error_system(error, "cannot remove %s", path.text);
     }
@@ -107,8 +108,7 @@ static bool shorten_last_segment(const struct cut *cut, struct error *error)
 {
     if (cut->last.size == 0)
         return true;
-    struct path path =
-        format_segment_path(cut->log->directory, cut->last.base_offset, FORMAT_SEGMENT);
+    struct path path = format_segment_file(cut->log->directory, &cut->last, FORMAT_SEGMENT);
     int fd = disk_open(path.text, DISK_WRITE);
     if (fd < 0)
         return errno == ENOENT || error_system(error, "cannot open %s", path.text);
@@ -125,7 +125,7 @@ static void cut_files(void *owner)
 
     /* The index goes first and for good: it would point into whatever is written next. */
     if (cut->last.size > 0)
-        disk_remove(format_segment_path(directory, cut->last.base_offset, FORMAT_INDEX).text);
+        disk_remove(format_segment_file(directory, &cut->last, FORMAT_INDEX).text);
     snapshot_write(snapshot);
     if (snapshot->written)
         snapshot->fatal = !remove_segments_beyond(cut, &snapshot->error) ||
@@ -168,6 +168,9 @@ static void forget_from(struct log *log, int32_t index, int64_t end_offset)
     log->end_offset = end_offset;
     log->flushed_offset = MIN(log->flushed_offset, end_offset);
     log->committed_offset = MIN(log->committed_offset, end_offset);
+    log->everywhere_offset = MIN(log->everywhere_offset, end_offset);
+    log->cleaning.cleaned_offset = MIN(log->cleaning.cleaned_offset, end_offset);
+    log->cleaning.waiting_offset = MIN(log->cleaning.waiting_offset, end_offset);
     epochs_truncate(&log->epochs, end_offset);
     arrivals_truncate(&log->arrivals, end_offset);
     memset(log->recent, 0, sizeof log->recent);
@@ -192,6 +195,7 @@ static void empty(struct cut *cut, int64_t offset)
     checkpoint_forget_log(log);
     log->start_offset = log->committed_offset = log->flushed_offset = offset;
     log->epochs.starts.count = log->arrivals.spans.count = 0;
+    log->purged_offset = 0;
     producers_free(&log->producers);
     apply(cut);
 }
@@ -263,6 +267,7 @@ static struct cut *begin_cut(struct log *log, int64_t offset)
     log->cut_count++;
     log->journaled_bytes = 0;
     list_remove(&log->commit_link);
+    cleaner_cancel(log->store, log);
     struct cut *cut = MEMORY_NEW(struct cut);
     cut->log = log_retain(log);
     cut->offset = offset;

@@ -70,6 +70,14 @@ int64_t leader_committed_offset(const struct leader *leader, const struct leader
     return MAX(offset, view->committed_offset);
 }
 
+int64_t leader_everywhere_offset(const struct leader *leader, const struct leader_view *view)
+{
+    int64_t offset = view->committed_offset;
+    ARRAY_EACH (follower, leader->followers)
+        offset = MIN(offset, MAX(follower->safe_offset, 0));
+    return offset;
+}
+
 /* Whether the process that fetched is the one that the coordinator counts as alive. */
 static bool is_current(const struct follower_progress *follower, const struct cluster *cluster)
 {

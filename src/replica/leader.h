@@ -58,6 +58,9 @@ void leader_fetched(struct follower_progress *follower, int64_t broker_epoch, in
 /* Never below the one before. It stands still while too few are in sync. */
 int64_t leader_committed_offset(const struct leader *leader, const struct leader_view *view);
 
+/* How far every assigned replica has the committed records, also those that are away. */
+int64_t leader_everywhere_offset(const struct leader *leader, const struct leader_view *view);
+
 /* How far all live replicas have trimmed. */
 int64_t leader_trimmed_offset(const struct leader *leader, const struct cluster *cluster,
                               const struct leader_view *view);

@@ -118,3 +118,19 @@ setup() {
     run grep -Ev '^(Dumping |Log starting offset: |\| |baseOffset: .* isvalid: true$)' dump
     assert_output ''
 }
+
+@test "Java reads a compacted topic, and DumpLogSegments finds its segments valid" {
+    mq-topic create t --set cleanup.policy=compact --set max.compaction.lag.ms=1
+    seq 3000 | sed 's/.*\(.\)/\1:&/' | mq-produce t -K : -z zstd --batch-size 4K
+    kcat -b "$MQ_BROKER" -P -t t -K : -Z <<<0:
+    wait_for prints "$(seq 2991 2999)" mq-consume t
+    assert_equal "$(java_consume t 10 | xargs)" "$(seq 2991 2999 | xargs) null"
+    stop_broker
+
+    local segments=(broker/t-0/*.*.log)
+    kafka_tool DumpLogSegments --print-data-log --files "$(IFS=, && echo "${segments[*]}")" >dump
+    sed -n 's/^| offset: \([0-9]*\) .*/\1/p' dump | cmp - <(seq 2990 2998 && echo 3000)
+    grep -q 'deleteHorizonMs: OptionalLong\[[0-9]' dump
+    run grep -Ev '^(Dumping |Log starting offset: |\| |baseOffset: .* isvalid: true$)' dump
+    assert_output ''
+}

@@ -2,7 +2,8 @@
  *
  * Every batch that was ever offered is entered with the one that it was to follow, so the entries
  * form a tree. A log is always one path through that tree, and after a crash that path must
- * include the last entry that was reported as flushed. */
+ * include the last entry that was reported as flushed. Compaction may leave out those
+ * entries of the path that a committed one has made needless. */
 #pragma once
 
 #include "sim/rig.h"
@@ -15,6 +16,14 @@ struct ledger_entry {
     struct ledger_entry *parent; /* NULL for a root */
     enum { ENTRY_RECORDS, ENTRY_COMMIT, ENTRY_ABORT } kind;
     bool banned; /* a cut that took it out has finished */
+
+    /* For compaction. */
+    char key; /* that all its records share; 0 if no other batch has it */
+    bool deletes;
+    bool committed;
+    bool aborted;
+    bool may_go;
+    bool is_read; /* in the reading under way, with a record */
 };
 
 struct ledger {
@@ -25,6 +34,7 @@ struct ledger {
     int64_t lowest_start;         /* where the log may start after a crash */
     int64_t highest_start;
     bool cutting;
+    bool compacted; /* for the caller to set */
 };
 
 /* Starts over, with an empty log at offset 0. */
@@ -44,10 +54,10 @@ void ledger_observe(struct ledger *ledger, const struct log *log);
 /* The entry of a batch that was read back. The test fails if there is none, or it is banned. */
 struct ledger_entry *ledger_recognize(struct ledger *ledger, const struct batch *batch);
 
-/* The batches of a whole log, as they are read. Zeroed but for `ledger`. */
+/* The batches of a whole log, as they are read. Zeroed but for the first two. */
 struct reading {
     struct ledger *ledger;
-    struct ledger_entry *first;
+    int64_t offset; /* where it began */
     struct ledger_entry *last;
 };
 

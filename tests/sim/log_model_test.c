@@ -1,6 +1,7 @@
 /* Random work on several logs, cut short by every kind of fault, against the model in ledger.h. */
 #include "base/clock.h"
 #include "base/notice.h"
+#include "log/internal.h"
 #include "sim/ledger.h"
 
 #include <inttypes.h>
@@ -34,6 +35,7 @@ static struct temper {
     int64_t trim_percent;
     int64_t actions_max;
     int64_t slots_used;
+    bool compacts;
 } temper;
 
 static int64_t actions_left;
@@ -68,6 +70,15 @@ static void configure(struct slot *slot)
         settings->flush_messages = dice_between(&dice, 2, 50);
         settings->flush_ms = dice_one_in(&dice, 2) ? -1 : dice_skewed(&dice, SECOND_MS);
     }
+    if (temper.compacts) {
+        settings->segment_bytes = dice_skewed(&dice, 64 * KIB);
+        settings->compaction = (struct compaction_settings){
+            .enabled = !dice_one_in(&dice, 10),
+            .dirty_ratio = dice_one_in(&dice, 2) ? 0 : 0.5,
+            .max_lag_ms = dice_skewed(&dice, MINUTE_MS),
+            .delete_retention_ms = dice_skewed(&dice, 2 * SECOND_MS),
+        };
+    }
     log_configure(slot->log, settings);
 }
 
@@ -78,6 +89,7 @@ static void create(struct slot *slot)
         slot->id.topic_id.bytes[0]++;
     SAY(slot, "create, id %d", slot->id.topic_id.bytes[0]);
     ledger_clear(&slot->ledger);
+    slot->ledger.compacted = temper.compacts;
     slot->log = store_create(rig.store, slot->id, slice_text("t"));
     configure(slot);
 }
@@ -106,6 +118,11 @@ static struct recipe any_recipe(struct slot *slot)
     };
     if (dice_one_in(&dice, 25))
         recipe.value_bytes = 100 * KIB;
+    if (temper.compacts && !dice_one_in(&dice, 8)) {
+        static const char *const keys[] = {"a", "b b", "c", "d", "-a", "b -b", "-c"};
+        recipe.keys = keys[dice_below(&dice, COUNT_OF(keys))];
+        recipe.timestamp_ms = next_sequence; /* so that no two batches are alike */
+    }
     if (recipe.producer_id > PRODUCERS - 2)
         recipe.kind = dice_one_in(&dice, 2)   ? RECIPE_IN_TRANSACTION
                       : dice_one_in(&dice, 2) ? RECIPE_COMMIT
@@ -164,14 +181,16 @@ static void cut(struct slot *slot)
     struct log *log = slot->log;
     slot->leader_epoch++;
     slot->resets++;
-    if (log->end_offset == log->start_offset || dice_one_in(&dice, 6)) {
+    /* Like a broker, it cuts no committed records out of a compacted log. */
+    int64_t lowest = temper.compacts ? log->committed_offset : 0;
+    if (log->end_offset == MAX(log->start_offset, lowest) || dice_one_in(&dice, 6)) {
         int64_t offset = dice_between(&dice, 0, log->end_offset + 10);
         SAY(slot, "reset to %" PRId64, offset);
         ledger_begin_reset(&slot->ledger, offset);
         log_reset(log, offset);
         return;
     }
-    int64_t offset = log->end_offset - 1 - dice_skewed(&dice, log->end_offset - 1);
+    int64_t offset = log->end_offset - 1 - dice_skewed(&dice, log->end_offset - 1 - lowest);
     SAY(slot, "truncate to %" PRId64, offset);
     ledger_begin_truncate(&slot->ledger, log, offset);
     log_truncate(log, offset);
@@ -187,10 +206,10 @@ static void on_read(void *owner)
         return;
     }
     CHECK(slot->read.outcome == LOG_OK || slot->read.outcome == LOG_CHANGED);
-    struct reading reading = {.ledger = &slot->ledger};
+    struct reading reading = {.ledger = &slot->ledger, .offset = slot->read.offset};
     rig_take(&slot->read, ledger_read, &reading);
     if (slot->read.outcome == LOG_OK && slot->read.at_least_one)
-        CHECK(reading.first && reading.first->parent->end_offset <= slot->read.offset);
+        CHECK(reading.last != NULL);
 }
 
 static void start_read(struct slot *slot)
@@ -206,7 +225,8 @@ static void start_read(struct slot *slot)
         .owner = slot,
     };
     const struct ledger_entry *limit = slot->ledger.tip;
-    while (limit->parent->end_offset > slot->read.offset && dice_one_in(&dice, 2))
+    while (limit->parent->end_offset > slot->read.offset && !limit->committed &&
+           dice_one_in(&dice, 2))
         limit = limit->parent;
     slot->read.limit_offset = limit->end_offset;
     slot->reading = true;
@@ -224,6 +244,11 @@ static void act(void *owner)
         delete_log(slot);
     } else if (!slot->log->busy) {
         log_commit(slot->log, slot->log->flushed_offset);
+        observe(slot->log);
+        if (temper.compacts && dice_one_in(&dice, 2)) {
+            slot->log->everywhere_offset = slot->log->committed_offset;
+            cleaner_consider(slot->log, clock_wall_ms());
+        }
         if (choice < 6)
             configure(slot);
         else if (choice < 18)
@@ -311,7 +336,7 @@ static void check_archive(int64_t ends[SLOTS])
         const struct log *log = survivor(archive, slot);
         if (log == NULL)
             continue;
-        struct reading reading = {.ledger = &slot->ledger};
+        struct reading reading = {.ledger = &slot->ledger, .offset = log->start_offset};
         struct archive_reader *reader = archive_read(log, log->start_offset, -1);
         enum archive_result result;
         for (struct batch batch; (result = archive_next(reader, &batch, &error)) == ARCHIVE_BATCH;)
@@ -333,7 +358,7 @@ static void check_and_adopt(struct slot *slot, int64_t archive_end)
         return;
     SAY(slot, "recovered %" PRId64 " to %" PRId64 ", flushed to %" PRId64, log->start_offset,
         log->end_offset, log->flushed_offset);
-    struct reading reading = {.ledger = &slot->ledger};
+    struct reading reading = {.ledger = &slot->ledger, .offset = log->start_offset};
     /* Reading takes time, in which the log would flush. Not always, then. */
     if (dice_one_in(&dice, 3))
         process_hold_lane(rig.process, LANE_COMMIT, true);
@@ -342,6 +367,7 @@ static void check_and_adopt(struct slot *slot, int64_t archive_end)
     ledger_check(&reading, log);
     ledger_adopt(&reading, log);
     slot->log = log;
+    observe(log);
 }
 
 static void delete_strays(void)
@@ -393,6 +419,12 @@ SEEDED_TEST(what_was_flushed_survives_and_nothing_else_appears_but_a_clean_prefi
     temper.trim_percent = dice_between(&dice, 0, 25);
     temper.actions_max = dice_between(&dice, 5, ACTIONS_PER_LIFE);
     temper.slots_used = dice_between(&dice, 1, SLOTS);
+    temper.compacts = dice_one_in(&dice, 3);
+    if (temper.compacts) {
+        temper.cut_percent /= 4;
+        temper.trim_percent /= 2;
+        rig.cleaner_keys_max = (size_t)dice_between(&dice, 0, 4);
+    }
     rig.open_files_max = dice_one_in(&dice, 2) ? 4 : 64;
     world_delays()->job_us = dice_one_in(&dice, 3) ? 100000 : 5000;
     EACH_SLOT (slot) {

@@ -42,8 +42,14 @@ static struct slice make_batch(const struct offer *offer, struct arena *arena)
     struct builder builder = {0};
     builder_reset(&builder);
     struct record record = {.timestamp_ms = 1};
-    for (struct slice rest = slice_text(offer->values); slice_split(&rest, ' ', &record.value);)
+    for (struct slice rest = slice_text(offer->values); slice_split(&rest, ' ', &record.value);) {
+        record.key = SLICE_NULL;
+        if (memchr(record.value.data, '=', record.value.size)) {
+            slice_split(&record.value, '=', &record.key);
+            record.value = record.value.size > 0 ? record.value : SLICE_NULL;
+        }
         builder_add(&builder, &record);
+    }
     if (offer->producer_id > 0) {
         builder.batch.producer_id = offer->producer_id;
         builder.batch.producer_epoch = offer->producer_epoch;

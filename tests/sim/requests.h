@@ -18,7 +18,7 @@ struct topic_plan {
 struct offer {
     const char *topic;
     int32_t index;
-    const char *values; /* a record for each word */
+    const char *values; /* a record for each word; KEY=VALUE has a key, and KEY= is a tombstone */
     bool leader_only;   /* acks=1 */
     int32_t timeout_ms; /* 0 is 20 s */
     int64_t producer_id;

@@ -56,6 +56,7 @@ static void open_store(void *owner)
         .directory = RIG_DIRECTORY,
         .open_files_max = rig.open_files_max,
         .producer_expiry_ms = DAY_MS,
+        .cleaner_keys_max = rig.cleaner_keys_max,
         .changed = on_changed,
         .failed = on_failed,
     };
@@ -174,7 +175,15 @@ static void add_records(struct recipe recipe)
     static uint8_t value[VALUE_MAX_BYTES];
     CHECK(recipe.value_bytes <= sizeof value);
     memset(value, 'a' + (int)(batch_count % 26), recipe.value_bytes);
-    for (int32_t i = 0; i <= recipe.more_records; i++)
+    for (struct slice rest = slice_text(recipe.keys), word; slice_split(&rest, ' ', &word);) {
+        bool deletes = word.data[0] == '-';
+        builder_add(&builder,
+                    &(struct record){
+                        .timestamp_ms = recipe.timestamp_ms++,
+                        .key = slice_is(word, ".") ? SLICE_NULL : slice_after(word, deletes),
+                        .value = deletes ? SLICE_NULL : slice_make(value, recipe.value_bytes)});
+    }
+    for (int32_t i = 0; recipe.keys == NULL && i <= recipe.more_records; i++)
         builder_add(&builder, &(struct record){.timestamp_ms = recipe.timestamp_ms + i,
                                                .key = SLICE_OF(batch_count),
                                                .value = slice_make(value, recipe.value_bytes)});
@@ -206,6 +215,11 @@ struct batch rig_batch(int64_t end_offset, struct recipe recipe)
     }
     if (recipe.kind != RECIPE_PLAIN)
         batch->attributes = is_marker ? BATCH_TRANSACTIONAL | BATCH_CONTROL : BATCH_TRANSACTIONAL;
+    struct codec codec = {0};
+    struct buffer scratch = {0};
+    builder_compress(&builder, recipe.codec, &codec, &scratch);
+    buffer_free(&scratch);
+    codec_free(&codec);
     builder_finish(&builder);
     return *batch;
 }

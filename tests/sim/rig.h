@@ -15,6 +15,7 @@ struct rig {
     struct process *process;
     struct store *store;
     int open_files_max;
+    size_t cleaner_keys_max;
     void (*changed)(struct log *log); /* optional */
     bool failed;
     struct error error; /* of the last call that returned false, or of the store's failure */
@@ -62,6 +63,8 @@ struct recipe {
     int64_t gap; /* offsets to skip before it */
     int32_t leader_epoch;
     int32_t more_records;
+    const char *keys; /* a record for each word: -KEY is a tombstone, and . has no key */
+    enum codec_kind codec;
     size_t value_bytes;
     int64_t timestamp_ms; /* of its first record; each next is a millisecond later */
     int64_t producer_id;  /* 0 for none */
