@@ -18,7 +18,8 @@ struct recovery {
     bool blind;      /* what was flushed is unknown, so nothing may be cut */
     bool tail_ended; /* no later file can follow on */
     bool changed;
-    int32_t max_epoch; /* of the batches being read; no checksum covers theirs */
+    int32_t max_epoch;       /* of the batches being read; no checksum covers theirs */
+    int64_t replayed_offset; /* that the producers' state has reached */
     int64_t now_ms;
     ARRAY(struct segment_facts) files; /* by base offset; only their names are filled in */
 };
@@ -127,6 +128,14 @@ static bool write_patches(struct segment *segment, struct error *error)
     return written || error_system(error, "cannot replay the journal into %s", path.text);
 }
 
+/* Trimmed segments may have been deleted before a state file covered them. A producer that is known
+ * by an older batch would have its next one refused, while one that is unknown may send any. */
+static void replay_from(struct recovery *recovery, int64_t offset)
+{
+    if (recovery->replayed_offset < MIN(offset, recovery->log->start_offset))
+        producers_expire(&recovery->log->producers, INT64_MAX);
+}
+
 /* Takes in sound batches up to the scan's end, and says whether it got there. */
 static bool take_batches(struct recovery *recovery, struct segment *segment, struct scan *scan)
 {
@@ -139,7 +148,9 @@ static bool take_batches(struct recovery *recovery, struct segment *segment, str
             scan->at = scan_end_of(&segment->facts);
             return false;
         }
+        replay_from(recovery, batch.base_offset);
         log_take_in(log, segment, &batch, recovery->now_ms);
+        recovery->replayed_offset = log->end_offset;
         recovery->changed = true;
     }
     return result == SCAN_END;
@@ -355,6 +366,7 @@ static void settle_offsets(struct recovery *recovery)
         log->start_offset = log->segments.items[0]->facts.base_offset;
     log->end_offset =
         log->segments.count > 0 ? ARRAY_LAST(log->segments)->facts.end_offset : log->start_offset;
+    replay_from(recovery, log->end_offset);
     log->flushed_offset =
         log->flush_directly ? MAX(log->flushed_offset, log->start_offset) : log->end_offset;
     int64_t committed = log->settings.sole ? log->flushed_offset : log->start_offset;
@@ -386,6 +398,8 @@ bool recover_log(struct evidence *evidence, struct error *error)
         .writes = log->store->loop != NULL,
         .blind = log->store->lost_journal,
         .changed = evidence->in_journal,
+        .replayed_offset = log->segments.count > 0 ? ARRAY_LAST(log->segments)->facts.end_offset
+                                                   : evidence->saved_start,
         .now_ms = clock_wall_ms(),
     };
     bool recovered = list_files(&recovery, error);
