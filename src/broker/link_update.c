@@ -35,7 +35,7 @@ static void add_proposal(struct update_request *request, const struct partition 
     BROKER_SET_EACH (id, leader->proposed) {
         const struct follower_progress *follower = leader_follower(leader, id);
         *WIRE_PUSH(arena, proposal_member, proposal->in_sync) =
-            (struct proposal_member){id, follower ? follower->broker_epoch : -1};
+            (struct proposal_member){id, follower ? follower->proposed_epoch : -1};
     }
 }
 

@@ -27,8 +27,14 @@ void leader_update(struct leader *leader, const struct cluster_topic *topic,
     leader->min_in_sync = cluster_min_in_sync(topic, partition);
     BROKER_SET_EACH (id, partition->replicas)
         if (id != leader->id && leader_follower(leader, id) == NULL)
-            *ARRAY_PUSH(leader->followers) =
-                (struct follower_progress){id, -1, -1, -1, view->end_offset, view->now_ms, false};
+            *ARRAY_PUSH(leader->followers) = (struct follower_progress){
+                .id = id,
+                .broker_epoch = -1,
+                .safe_offset = -1,
+                .start_offset = -1,
+                .goal_offset = view->end_offset,
+                .goal_ms = view->now_ms,
+            };
 }
 
 void leader_free(struct leader *leader)
@@ -50,9 +56,12 @@ void leader_fetched(struct follower_progress *follower, int64_t broker_epoch, in
 {
     if (broker_epoch < follower->broker_epoch)
         return; /* a late word from a process that has been replaced */
+    /* One process only gains within a leader's epoch, so less is a late word too. It would
+     * stand for good, since a follower says nothing more until its log changes. */
+    bool same = broker_epoch == follower->broker_epoch;
     follower->broker_epoch = broker_epoch;
-    follower->safe_offset = safe_offset;
-    follower->start_offset = start_offset;
+    follower->safe_offset = same ? MAX(follower->safe_offset, safe_offset) : safe_offset;
+    follower->start_offset = same ? MAX(follower->start_offset, start_offset) : start_offset;
     if (safe_offset >= follower->goal_offset)
         follower->closing_in = view->now_ms - follower->goal_ms < CLOSING_IN_MS;
     renew_goal(follower, view);
@@ -114,6 +123,8 @@ bool leader_review(struct leader *leader, const struct cluster *cluster,
     if (leader->proposed.count > 0 || broker_set_equal(&wanted, &leader->in_sync))
         return false;
     leader->proposed = wanted;
+    ARRAY_EACH (follower, leader->followers)
+        follower->proposed_epoch = follower->broker_epoch;
     return true;
 }
 

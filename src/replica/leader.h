@@ -10,6 +10,7 @@ struct follower_progress {
     int64_t broker_epoch; /* of the process that fetched; -1 until one has */
     int64_t safe_offset;
     int64_t start_offset;
+    int64_t proposed_epoch; /* of the process whose progress the last proposal rests on */
 
     /* Where the log ended when it last caught up. Its lag is the age of this. */
     int64_t goal_offset;
