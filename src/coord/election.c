@@ -42,8 +42,9 @@ static bool goes_further(const struct replica_report *a, const struct replica_re
     bool a_whole = a->condition < REPLICA_DAMAGED;
     if (a_whole != (b->condition < REPLICA_DAMAGED))
         return a_whole;
-    return a->last_epoch != b->last_epoch ? a->last_epoch > b->last_epoch
-                                          : a->end_offset > b->end_offset;
+    /* A log that starts where it ends has no epoch, and is still ahead of one that ends sooner. */
+    bool by_epoch = a->last_epoch != b->last_epoch && a->last_epoch >= 0 && b->last_epoch >= 0;
+    return by_epoch ? a->last_epoch > b->last_epoch : a->end_offset > b->end_offset;
 }
 
 /* The live replica with the longest log, once all of them have said. `worst` bounds its condition.
@@ -110,18 +111,26 @@ static bool same(const struct cluster_partition *a, const struct cluster_partiti
            broker_set_equal(&a->joining, &b->joining) && broker_set_equal(&a->target, &b->target);
 }
 
+static void find_leader(struct coord *coord, const struct cluster_topic *topic, int32_t index,
+                        struct cluster_partition *next)
+{
+    if (!broker_set_has(&next->in_sync, next->leader))
+        next->leader = choose(coord, topic, index, next);
+    if (next->leader != NO_BROKER && next->in_sync.count == 0) {
+        broker_set_add(&next->in_sync, next->leader);
+        election_forget_positions(coord, topic, index);
+    }
+    next->joining = broker_set_minus(&next->joining, &next->in_sync);
+}
+
 void election_settle(struct coord *coord, struct cluster_topic *topic, int32_t index,
                      struct cluster_partition next)
 {
     struct cluster_partition *partition = &topic->partitions.items[index];
-    moves_finish_if_ready(coord, &next);
-    if (!broker_set_has(&next.in_sync, next.leader))
-        next.leader = choose(coord, topic, index, &next);
-    if (next.leader != NO_BROKER && next.in_sync.count == 0) {
-        broker_set_add(&next.in_sync, next.leader);
-        election_forget_positions(coord, topic, index);
-    }
-    next.joining = broker_set_minus(&next.joining, &next.in_sync);
+    /* A leader may be all that the move waits for, and the move's end may take it away again. */
+    find_leader(coord, topic, index, &next);
+    moves_finish_if_ready(coord, topic, &next);
+    find_leader(coord, topic, index, &next);
     next.eligible = broker_set_minus(&next.eligible, &next.in_sync);
     next.suspects = broker_set_minus(&next.suspects, &next.in_sync);
     if (next.in_sync.count >= cluster_min_in_sync(topic, &next))

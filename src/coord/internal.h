@@ -80,7 +80,8 @@ bool placement_check(const struct coord *coord, const int32_t *ids, int32_t coun
                      struct broker_set *replicas, struct refusal *refusal);
 
 /* moves.c */
-void moves_finish_if_ready(struct coord *coord, struct cluster_partition *partition);
+void moves_finish_if_ready(struct coord *coord, const struct cluster_topic *topic,
+                           struct cluster_partition *partition);
 void moves_grow_topics(struct coord *coord);
 void moves_alter(struct coord *coord, const struct coord_call *call);
 

@@ -18,15 +18,25 @@ static struct broker_set original_replicas(const struct cluster_partition *parti
     return broker_set_minus(&partition->replicas, &partition->adding);
 }
 
-void moves_finish_if_ready(struct coord *coord, struct cluster_partition *partition)
+/* Those that hold all that is committed, or are the best hope of it. */
+static struct broker_set complete_replicas(const struct cluster_partition *partition)
+{
+    struct broker_set sure = broker_set_union(&partition->in_sync, &partition->eligible);
+    return broker_set_union(&sure, &partition->suspects);
+}
+
+void moves_finish_if_ready(struct coord *coord, const struct cluster_topic *topic,
+                           struct cluster_partition *partition)
 {
     if (partition->target.count == 0 ||
         broker_set_minus(&partition->adding, &partition->in_sync).count > 0)
         return;
     struct broker_set original = original_replicas(partition);
     struct broker_set staying = broker_set_common(&partition->target, &partition->in_sync);
-    int32_t before = broker_set_common(&original, &partition->in_sync).count;
-    if (staying.count < MAX(MIN(before, partition->target.count), 1))
+    struct broker_set complete = complete_replicas(partition);
+    int32_t before = broker_set_common(&original, &complete).count;
+    int32_t needed = MAX(before, cluster_min_in_sync(topic, partition));
+    if (staying.count < MIN(needed, partition->target.count))
         return;
     BROKER_SET_EACH (id, staying)
         if (cluster_broker_state(&coord->cluster, id) != BROKER_LIVE)
@@ -35,17 +45,18 @@ void moves_finish_if_ready(struct coord *coord, struct cluster_partition *partit
 }
 
 /* Replaces any move under way, and keeps the new replicas that both want. */
-static bool begin(struct cluster_partition *partition, const struct broker_set *target,
-                  struct refusal *refusal)
+static bool begin(const struct cluster_topic *topic, struct cluster_partition *partition,
+                  const struct broker_set *target, struct refusal *refusal)
 {
     struct broker_set original = original_replicas(partition);
     struct broker_set replicas = broker_set_union(&original, target);
     struct broker_set dropped = broker_set_minus(&partition->replicas, &replicas);
-    struct broker_set complete = broker_set_union(&partition->in_sync, &partition->eligible);
-    if (complete.count > 0 && broker_set_minus(&complete, &dropped).count == 0)
-        return refuse(
-            refusal, KAFKA_INVALID_REPLICA_ASSIGNMENT,
-            "only the replicas that the move added are in sync; bring another back first");
+    struct broker_set complete = complete_replicas(partition);
+    int32_t left = broker_set_minus(&complete, &dropped).count;
+    if (left < MIN(MIN(complete.count, original.count), cluster_min_in_sync(topic, partition)))
+        return refuse(refusal, KAFKA_INVALID_REPLICA_ASSIGNMENT,
+                      "without the replicas that the move added, too few would hold all the "
+                      "records; bring another back in sync first");
     struct broker_set newcomers = broker_set_minus(&replicas, &partition->replicas);
     keep_only(partition, replicas);
     partition->joining = broker_set_union(&partition->joining, &newcomers);
@@ -74,7 +85,7 @@ void moves_grow_topics(struct coord *coord)
             struct cluster_partition next = *partition;
             struct broker_set target = next.replicas;
             placement_fill(&placement, coord, &target, wanted);
-            if (begin(&next, &target, &(struct refusal){0}))
+            if (begin(topic, &next, &target, &(struct refusal){0}))
                 election_settle(coord, topic, i, next);
         }
     }
@@ -95,7 +106,7 @@ static bool alter_one(struct coord *coord, struct cluster_topic *topic,
         return refuse(refusal, KAFKA_NO_REASSIGNMENT_IN_PROGRESS, "it is not being moved");
     if ((!cancel &&
          !placement_check(coord, asked->replicas.items, asked->replicas.count, &target, refusal)) ||
-        !begin(&next, &target, refusal))
+        !begin(topic, &next, &target, refusal))
         return false;
     if (cancel)
         keep_only(&next, original);
