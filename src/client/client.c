@@ -22,6 +22,20 @@ struct client *client_create(const struct client_options *options)
     return client;
 }
 
+struct client *client_create_beside(const struct client *first)
+{
+    struct client *client = MEMORY_NEW(struct client);
+    *client = (struct client){.loop = first->loop,
+                              .borrows_loop = true,
+                              .timeout_ms = first->timeout_ms,
+                              .outlast = first->outlast,
+                              .warn = first->warn,
+                              .wake_at_ms = CLIENT_NO_LIMIT};
+    ARRAY_EACH (node, first->nodes)
+        client_node_at(client, &(*node)->control.address);
+    return client;
+}
+
 void client_destroy(struct client *client)
 {
     catalog_free(&client->catalog);
@@ -31,7 +45,8 @@ void client_destroy(struct client *client)
         memory_free(*node);
     }
     ARRAY_FREE(client->nodes);
-    loop_destroy(client->loop);
+    if (!client->borrows_loop)
+        loop_destroy(client->loop);
     memory_free(client);
 }
 

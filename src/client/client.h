@@ -28,6 +28,7 @@ struct client_node {
 
 struct client {
     struct loop *loop;
+    bool borrows_loop;
     int64_t timeout_ms;
     bool outlast;
     PRINTF_LIKE(1, 2) void (*warn)(const char *text, ...);
@@ -40,6 +41,11 @@ struct client {
 
 /* Connects to nothing yet. The client has a loop of its own. */
 NEVER_NULL struct client *client_create(const struct client_options *options);
+
+/* A second client of the same cluster, on the same loop, to be destroyed before the first. A
+ * producer needs one beside a consumer, whose idle fetches would hold its requests up. */
+NEVER_NULL struct client *client_create_beside(const struct client *first);
+
 void client_destroy(struct client *client);
 
 /* NULL if the cluster lists no such broker. */

@@ -12,13 +12,32 @@ int64_t request_at_hand_ms(const struct client *client)
     return MIN(2 * SECOND_MS, client->timeout_ms);
 }
 
-static bool try_node(struct client *client, struct client_node *node, struct request *request,
-                     struct retry *retry, struct error *error)
+struct call *request_start(struct client *client, const struct request *request,
+                           struct connection *connection)
 {
     struct call *call = call_create(request->api);
     memcpy(call->request, request->message, request->api->request()->size);
     call->wait_ms = request->slow ? client->timeout_ms : 0;
-    connection_send(&node->control, call);
+    if (request->max_version > 0)
+        call->max_version = request->max_version;
+    connection_send(connection, call);
+    return call;
+}
+
+bool request_finish(struct request *request, struct call *call, struct error *error)
+{
+    request->uncertain |= call->failed && call->sent;
+    if (call->failed)
+        *error = call->error;
+    bool done = !call->failed && request->read(request->owner, call->response, error);
+    call_free(call);
+    return done;
+}
+
+static bool try_node(struct client *client, struct client_node *node, struct request *request,
+                     struct retry *retry, struct error *error)
+{
+    struct call *call = request_start(client, request, &node->control);
     int64_t limit_ms = client->timeout_ms + (client->outlast ? retry->stopwatch.total_ms : 0);
     for (stopwatch_lap(&retry->stopwatch); !call->finished; stopwatch_lap(&retry->stopwatch)) {
         if (retry->stopwatch.total_ms > limit_ms + CLIENT_TICK_MS)
@@ -26,12 +45,7 @@ static bool try_node(struct client *client, struct client_node *node, struct req
         else
             client_wait(client, CLIENT_TICK_MS);
     }
-    request->uncertain |= call->failed && call->sent;
-    if (call->failed)
-        *error = call->error;
-    bool done = !call->failed && request->read(request->owner, call->response, error);
-    call_free(call);
-    return done;
+    return request_finish(request, call, error);
 }
 
 bool request_make(struct client *client, struct request *request, struct error *error)

@@ -11,11 +11,17 @@ struct request {
     bool (*read)(void *owner, const void *response, struct error *error);
     void *owner;
 
-    bool slow;      /* a change, which the broker may take the whole timeout for */
-    bool uncertain; /* set once a try has ended with its outcome unknown */
+    int16_t max_version; /* if not 0, and lower than the newest */
+    bool slow;           /* a change, which the broker may take the whole timeout for */
+    bool uncertain;      /* set once a try has ended with its outcome unknown */
 };
 
 bool request_make(struct client *client, struct request *request, struct error *error);
+
+/* One try, in two halves. The second takes the finished call, and frees it. */
+NEVER_NULL struct call *request_start(struct client *client, const struct request *request,
+                                      struct connection *connection);
+bool request_finish(struct request *request, struct call *call, struct error *error);
 
 /* The timeout, as a request's field. */
 int32_t request_timeout_ms(const struct client *client);
