@@ -47,8 +47,16 @@ bool delivery_start(struct delivery *delivery, struct error *error)
                               .message = &message,
                               .read = read_producer_id,
                               .owner = delivery};
-    return request_make(delivery->client, &request, error) ||
+    return delivery->transaction || request_make(delivery->client, &request, error) ||
            error_wrap(error, "cannot get a producer id");
+}
+
+void delivery_adopt_id(struct delivery *delivery, int64_t producer_id, int16_t producer_epoch)
+{
+    assert(delivery->busy.count == 0);
+    delivery->producer_id = producer_id;
+    delivery->producer_epoch = producer_epoch;
+    delivery->id_number++;
 }
 
 static struct outgoing *first_batch(const struct delivery_queue *queue)
@@ -83,12 +91,30 @@ void delivery_free(struct delivery *delivery)
         LIST_EACH (batch, &queue->batches, struct outgoing, link)
             free_batch(delivery, batch);
         route_free(&queue->route);
+        list_remove(&queue->link);
     }
     table_free(&delivery->routes);
+    delivery->packer = (struct packer){0};
+    if (delivery->transaction)
+        delivery->transaction->joining.count = 0;
+}
+
+static void enter_transaction(struct delivery *delivery, struct delivery_queue *queue)
+{
+    struct delivery_transaction *transaction = delivery->transaction;
+    assert(transaction->number > 0);
+    if (queue->id_number != delivery->id_number)
+        *queue = (struct delivery_queue){.route.key = queue->route.key,
+                                         .id_number = delivery->id_number};
+    if (queue->transaction != transaction->number)
+        *ARRAY_PUSH(transaction->joining) = queue->route.key;
+    queue->transaction = transaction->number;
 }
 
 void delivery_add(struct delivery *delivery, struct delivery_queue *queue, struct builder *builder)
 {
+    if (delivery->transaction)
+        enter_transaction(delivery, queue);
     struct outgoing *batch = MEMORY_NEW(struct outgoing);
     batch->queue = queue;
     batch->packing.builder = *builder;
@@ -126,6 +152,8 @@ static void number(const struct delivery *delivery, struct outgoing *batch)
         return;
     header->producer_id = delivery->producer_id;
     header->producer_epoch = epoch;
+    if (delivery->transaction)
+        header->attributes |= BATCH_TRANSACTIONAL;
     header->base_sequence = queue->next_sequence;
     queue->next_sequence = batch_sequence_after(queue->next_sequence, header->record_count);
     struct slice bytes = builder_finish(&batch->packing.builder);
@@ -138,6 +166,8 @@ static struct shipment *start_shipment(struct delivery *delivery, struct client_
     shipment->node = node;
     shipment->call = call_create(&produce_api);
     struct produce_request *request = shipment->call->request;
+    request->transactional_id =
+        slice_text(delivery->transaction ? delivery->transaction->id : NULL);
     request->acks = (int16_t)delivery->acks;
     request->timeout_ms = request_timeout_ms(delivery->client);
     list_append(&delivery->requests, &shipment->link);
@@ -215,7 +245,7 @@ static bool start_afresh(struct delivery *delivery, struct delivery_queue *queue
     if (code == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER && delivery->acks == KAFKA_ACKS_ALL)
         return error_set(error, ERROR_DATA,
                          "the cluster has lost records that it had acknowledged");
-    if (delivery->producer_epoch + queue->epoch_steps >= INT16_MAX - 1)
+    if (delivery->transaction || delivery->producer_epoch + queue->epoch_steps >= INT16_MAX - 1)
         return false;
     queue->epoch_steps++;
     queue->next_sequence = 0;
@@ -236,8 +266,14 @@ static bool settle(struct delivery *delivery, struct outgoing *batch, int code, 
     } else {
         bool confused =
             code == KAFKA_UNKNOWN_PRODUCER_ID || code == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
-        if (confused ? !start_afresh(delivery, queue, code, error) : error->kind != ERROR_RETRY)
-            return route_blame(&queue->route, error);
+        if (confused ? !start_afresh(delivery, queue, code, error) : error->kind != ERROR_RETRY) {
+            route_blame(&queue->route, error);
+            if (delivery->transaction)
+                delivery->transaction->explain(delivery->transaction->owner, code, error);
+            return false;
+        }
+        if (delivery->transaction)
+            delivery->transaction->retried = true;
         queue->recovering = true;
         route_failed(delivery->client, &queue->route, error);
     }
@@ -269,6 +305,12 @@ static bool take_response(struct delivery *delivery, struct shipment *shipment,
                                 ? answer->record_errors.items[0].batch_index_error_message
                                 : answer->error_message,
                             error);
+            if (batch && delivery->transaction && answer->error_code == KAFKA_NONE)
+                delivery->transaction->witness =
+                    (struct span){.topic = batch->queue->route.key.topic->name,
+                                  .partition = answer->index,
+                                  .from = answer->base_offset,
+                                  .to = answer->base_offset + 1};
             if (batch && !settle(delivery, batch, answer->error_code, error))
                 return false;
         }
@@ -311,8 +353,19 @@ static bool tend(struct delivery *delivery, int64_t now_ms, struct error *error)
     return true;
 }
 
+static bool join_transaction(struct delivery_transaction *transaction, struct error *error)
+{
+    if (transaction == NULL || transaction->joining.count == 0)
+        return true;
+    bool joined = transaction->join(transaction->owner, error);
+    transaction->joining.count = 0;
+    return joined;
+}
+
 bool delivery_advance(struct delivery *delivery, struct error *error)
 {
+    if (!join_transaction(delivery->transaction, error))
+        return false;
     int64_t now_ms = clock_steady_ms();
     LIST_EACH (shipment, &delivery->requests, struct shipment, link)
         if (shipment->call->finished && !take_shipment(delivery, shipment, error))

@@ -78,6 +78,23 @@ void producer_destroy(struct producer *producer)
     memory_free(producer);
 }
 
+struct delivery *producer_delivery(struct producer *producer)
+{
+    return &producer->delivery;
+}
+
+void producer_discard(struct producer *producer)
+{
+    delivery_free(&producer->delivery);
+    LIST_EACH (partition, &producer->open, struct producer_partition, link) {
+        builder_free(&partition->open);
+        partition->limit_bytes = 0;
+        list_remove(&partition->link);
+    }
+    producer->open_bytes = 0;
+    producer->failed = false;
+}
+
 static void adopt_partitions(struct producer_topic *topic)
 {
     for (int32_t i = topic->partitions.count; i < topic->known->partitions.count; i++) {

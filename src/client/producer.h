@@ -61,4 +61,8 @@ bool producer_idle(struct producer *producer, struct error *error);
 /* Returns when every record has been acknowledged. */
 bool producer_flush(struct producer *producer, struct error *error);
 
+/* For transaction.c: the lower half, and dropping a failure with all that is unacknowledged. */
+struct delivery *producer_delivery(struct producer *producer);
+void producer_discard(struct producer *producer);
+
 int64_t producer_acknowledged(const struct producer *producer);
