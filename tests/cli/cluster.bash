@@ -122,3 +122,14 @@ all_in_sync() {
     kcat -b "$MQ_BROKER" -L -J -m 5 |
         jq -e '[.topics[].partitions[] | .leader >= 0 and (.isrs | length) == (.replicas | length)] | all'
 }
+
+# flip_byte FILE POSITION
+flip_byte() {
+    local byte
+    byte=$(od -An -tu1 -j "$2" -N1 "$1")
+    printf '%b' "\\0$(printf %o $((byte ^ 255)))" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+resident_kib() {
+    awk '/^VmRSS/ { print $2 }' "/proc/$(pid_of "$1")/status"
+}
