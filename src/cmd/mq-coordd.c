@@ -4,6 +4,10 @@
 #include "coord/etcd_store.h"
 #include "coord/service.h"
 
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 static struct own_settings {
     struct etcd_access etcd;
     const char *prefix;
@@ -76,6 +80,29 @@ static bool check_options(struct error *error)
            error_set(error, ERROR_USAGE, "say where etcd is, with --etcd");
 }
 
+static int unmap_code(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size;
+    (void)unused;
+    uintptr_t page = (uintptr_t)getpagesize();
+    for (int i = 0; i < object->dlpi_phnum && object->dlpi_name[0] == '/'; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        uintptr_t from = (start + page - 1) / page * page;
+        uintptr_t to = (start + segment->p_filesz) / page * page;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && from < to)
+            madvise((void *)from, to - from, MADV_DONTNEED); /* NOLINT(performance-no-int-to-ptr) */
+    }
+    return 0;
+}
+
+/* libcurl brings some thirty libraries for protocols that we never speak, and merely setting
+ * them up makes 5 MiB of their code resident. What is used again is paged in again. */
+static void shed_start_up_pages(void)
+{
+    dl_iterate_phdr(unmap_code, NULL);
+}
+
 static bool start(struct daemon *daemon, struct error *error)
 {
     for (const struct config_key *key = config_keys; key->name; key++)
@@ -98,6 +125,7 @@ static bool start(struct daemon *daemon, struct error *error)
     service = serving.store ? service_start(daemon->loop, &serving, error) : NULL;
     if (service == NULL)
         return false;
+    shed_start_up_pages();
     daemon_ready(daemon, &daemon->listen);
     return true;
 }

@@ -48,14 +48,29 @@ mq_describe() {
         echo 'no commit'))"
 }
 
+# Several brokers get a coordinator, as node 0. It has no `address`, since it serves no clients.
 mq_format() {
-    (($2 == 1)) || fail "mq_format lays out one broker, not $2"
-    mkdir -p "$1/1"
-    echo "127.0.0.1:$(unused_ports 1)" >"$1/1/address"
+    local id ports
+    mapfile -t ports < <(unused_ports $(($2 + 1)))
+    for ((id = 1; id <= $2; id++)); do
+        mkdir -p "$1/$id"
+        echo "127.0.0.1:${ports[id]}" >"$1/$id/address"
+    done
+    if (($2 > 1)); then
+        mkdir "$1/0"
+        echo "127.0.0.1:${ports[0]}" >"$1/coordinator"
+    fi
 }
 
 mq_launch() {
-    node_run "$1" mq-brokerd --dir "$1/data" --listen "$(<"$1/address")" --ready-fd 4 4>"$1/ready"
+    local id=${1##*/} coordinator=$1/../coordinator command
+    if ((id == 0)); then
+        command=(mq-coordd --listen "$(<"$coordinator")")
+    else
+        command=(mq-brokerd --listen "$(<"$1/address")")
+        [[ ! -e $coordinator ]] || command+=(--id "$id" --coord "$(<"$coordinator")")
+    fi
+    node_run "$1" "${command[@]}" --dir "$1/data" --ready-fd 4 4>"$1/ready"
 }
 
 mq_await() {

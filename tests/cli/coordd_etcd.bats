@@ -7,6 +7,15 @@ load cluster
 load etcd
 load traffic
 
+# They stop sooner while etcd is there to take the lease back.
+teardown() {
+    local node failed=0
+    for node in "${!BROKER_PIDS[@]}"; do
+        [[ $node != coord* ]] || stop_nodes "$node" || failed=1
+    done
+    sandbox_leave && return "$failed"
+}
+
 # The coordinator that the holder key names.
 active_coordinator() {
     local member node holder

@@ -99,14 +99,14 @@ comes_back() {
 }
 
 @test "leaders serve with the coordinator gone, and its return causes no election" {
-    start_cluster 3 "${STEADY[@]}"
+    start_cluster 3 "${STEADY[@]}" --set broker.session.timeout.ms=60000
     start_traffic -p 3
     kill_nodes coord
     for node in 1 2 3; do
         wait_for grep -q 'leaders go on serving' broker$node.log
     done
     await_traffic
-    seq 3 | mq-produce --acks 1 --timeout 1s new 2>/dev/null && fail 'a topic was made'
+    run -75 mq-topic create new --timeout 300ms
     mq-consume -c 1 ours
 
     start_nodes coord

@@ -130,7 +130,7 @@ await() {
 kill_and_reap() {
     # The id of a child that has ended may be someone else's by now.
     if grep -qsx "PPid:.$BASHPID" "/proc/$1/status"; then
-        kill -KILL "$1"
+        kill -KILL "$1" || true
     fi
     wait "$1" || true
 } 2>/dev/null

@@ -35,12 +35,13 @@ STEADY=(--set auto.leader.rebalance.enable=false)
 
 @test "status shows how far a replica lags" {
     start_cluster 1 --set broker.session.timeout.ms=60000
-    # It answers, but a limit on the size of files keeps it from copying.
-    BROKER_PREFIX='prlimit --fsize=100000000:unlimited' add_broker 2
+    add_broker 2
     mq-topic create t --assign 1:2
+    # It answers, but cannot write.
     prlimit --fsize=0: --pid "$(pid_of 2)"
     seq 1000 | mq-produce --acks 1 t
     assert_prints 1000 sh -c 'mq-replicate status | cut -f6'
+    kill_nodes 2
 }
 
 @test "elect gives leadership back, and only --unclean gives it to a replica that lacks records" {
