@@ -104,7 +104,9 @@ static bool open_directory(struct broker *broker, struct error *error)
                          "restore them, or read the records with mq-consume --dir",
                          directory);
     partitions_doubt_unflushed(broker);
-    return true;
+    /* The next start finds a sound journal, and no sign of the logs that went with this one. */
+    broker->identity.lost_journal |= store_lost_journal(broker->store);
+    return !store_lost_journal(broker->store) || identity_save(&broker->identity, directory, error);
 }
 
 static bool start_own_coordinator(struct broker *broker, struct error *error)

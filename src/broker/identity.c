@@ -30,8 +30,8 @@ static struct identity make_identity(int32_t wanted_id, const struct cluster *re
     const struct cluster_broker *self = remembered->brokers.count == 1
                                             ? &remembered->brokers.items[0]
                                             : cluster_broker(remembered, wanted_id);
-    return self ? (struct identity){self->directory_id, remembered->id, self->id}
-                : (struct identity){uuid_random(), remembered->id, -1};
+    return self ? (struct identity){self->directory_id, remembered->id, self->id, false}
+                : (struct identity){uuid_random(), remembered->id, -1, false};
 }
 
 bool identity_open(struct identity *identity, const char *directory, int32_t wanted_id,

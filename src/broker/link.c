@@ -44,7 +44,7 @@ static void send_registration(struct link *link)
         .cluster_id = broker->identity.cluster_id,
         .known_version = cluster->version,
         .known_run = cluster_run_of(cluster, cluster->version),
-        .lost_journal = store_lost_journal(broker->store),
+        .lost_journal = broker->identity.lost_journal,
     };
     link_report_unsound(broker, &request, &arena);
     if (link->wants_state)

@@ -34,8 +34,10 @@ static bool adopt_identity(struct broker *broker, int32_t id, struct uuid cluste
                            struct error *error)
 {
     struct identity *identity = &broker->identity;
-    if (identity->broker_id == id && uuid_equal(identity->cluster_id, cluster_id))
+    if (identity->broker_id == id && uuid_equal(identity->cluster_id, cluster_id) &&
+        !identity->lost_journal)
         return true;
+    identity->lost_journal = false;
     identity->broker_id = id;
     identity->cluster_id = cluster_id;
     return identity_save(identity, broker->options.directory, error);
