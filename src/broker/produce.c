@@ -91,14 +91,14 @@ static struct refused_batch *find_refused(const struct part *part)
     return NULL;
 }
 
-static void track_refusal(const struct part *part)
+static void track_refusal(const struct part *part, enum kafka_error code)
 {
     struct peer *peer = part->request->peer;
     const struct batch *batch = &part->admission.batch;
     struct refused_batch *refused = find_refused(part);
-    if (part->admission.code == KAFKA_NONE && refused) {
+    if (code == KAFKA_NONE && refused) {
         *refused = peer->refused_batches.items[--peer->refused_batches.count];
-    } else if (part->admission.code != KAFKA_NONE && !refused && batch->producer_id >= 0) {
+    } else if (code != KAFKA_NONE && !refused && batch->producer_id >= 0) {
         if (peer->refused_batches.count == REFUSED_BATCHES_MAX)
             ARRAY_REMOVE(peer->refused_batches, 0, 1);
         *ARRAY_PUSH(peer->refused_batches) = (struct refused_batch){
@@ -131,6 +131,8 @@ static void on_wait_over(struct partition_wait *wait, enum kafka_error code)
 {
     struct part *part = (struct part *)wait;
     finish_part(part, code);
+    if (code != KAFKA_NONE) /* it may be cut off, and this broker lead again */
+        track_refusal(part, code);
     if (--((struct produce *)part->request->work)->waiting == 0)
         request_respond(part->request);
 }
@@ -216,7 +218,7 @@ void produce_handle(struct request *request)
     produce->waiting = 1; /* for this loop, since a later append can end an earlier part's wait */
     for (struct part *part = produce->parts; part < produce->parts + produce->count; part++) {
         append_part(part, body->acks);
-        track_refusal(part);
+        track_refusal(part, part->admission.code);
         if (part->admission.code != KAFKA_NONE) {
             refuse_part(part, !failed);
             failed = true;
