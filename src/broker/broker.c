@@ -172,6 +172,7 @@ static void on_part_closed(void *owner)
     struct broker *broker = owner;
     if (--broker->parts_closing > 0)
         return;
+    copiers_free(broker);
     if (broker->store)
         store_free(broker->store);
     if (broker->lock >= 0)
@@ -231,8 +232,7 @@ static void step_stopping(void *owner)
         enter_stage(broker, STAGE_LINGERING, LINGER_MS);
     } else if (broker->stage == STAGE_LINGERING && (overdue || broker->peers.count == 0)) {
         start_closing(broker);
-    } else if (broker->stage == STAGE_CLOSING && broker->peers.count == 0 &&
-               broker->copiers.count == 0) {
+    } else if (broker->stage == STAGE_CLOSING && broker->peers.count == 0) {
         save(broker);
     } else {
         timer_start(&broker->stop_timer, broker->loop, STOP_POLL_MS, step_stopping, broker);

@@ -343,3 +343,9 @@ void copiers_check_addresses(struct broker *broker)
             disconnect(copier);
     }
 }
+
+void copiers_free(struct broker *broker)
+{
+    LIST_EACH (copier, &broker->copiers, struct copier, link)
+        free_copier(copier);
+}

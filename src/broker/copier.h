@@ -17,3 +17,6 @@ void copiers_restart(struct broker *broker);
 
 /* Some broker has registered or died. */
 void copiers_check_addresses(struct broker *broker);
+
+/* Once the store has closed: those that waited for a flush that failed are still there. */
+void copiers_free(struct broker *broker);
