@@ -9,8 +9,8 @@
 
 struct state_store {
     /* Takes or renews the right to write, and says for how long it is ours: 0 if
-     * another has it. NULL in a store that only one process can open. The calls
-     * below renew it while they work, and fail once it has run out. */
+     * another has it, or has had the chance since the last call. NULL in a store that only one
+     * process can open. The calls below renew it while they work, and fail once it has run out. */
     bool (*hold)(struct state_store *store, int64_t *lease_ms, struct error *error);
 
     /* Appends all that is stored, for cluster_load(). */

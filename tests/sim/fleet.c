@@ -10,6 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* As the daemons: with a failed disk, stopping in order may never end. */
+#define FAILED_STOP_MS (10 * SECOND_MS)
+
 struct fleet fleet;
 
 static struct given {
@@ -82,6 +85,11 @@ void node_stop(struct node *node)
     task_defer(&node->stop, process_loop(node->process), stop_daemon, node);
 }
 
+static void give_up(void *process)
+{
+    process_kill(process);
+}
+
 static void on_failed(void *owner, const struct error *error)
 {
     struct node *node = owner;
@@ -90,6 +98,7 @@ static void on_failed(void *owner, const struct error *error)
         node->failure = *error;
     node->failed = true;
     node_stop(node);
+    world_after(FAILED_STOP_MS * 1000, give_up, node->process);
 }
 
 static void on_ready(void *owner, const struct address *address)
@@ -201,12 +210,14 @@ bool node_damage(struct node *node, const char *directory, const char *suffix)
 {
     struct path path;
     int64_t seen = 0;
+    struct process *caller = world_enter(NULL); /* no process can see another machine's disk */
     choose_file(path_format("%s%s%s", node->directory, *directory ? "/" : "", directory).text,
                 suffix, &path, &seen);
+    int64_t last = seen > 0 ? disk_size_of(path.text) - 1 : -1;
+    world_enter(caller);
     if (seen == 0)
         return false;
     /* Some files end in long runs of space that is only set aside. */
-    int64_t last = disk_size_of(path.text) - 1;
     int64_t position =
         last < 64 * KIB ? dice_between(world_dice(), 0, last) : dice_skewed(world_dice(), last);
     int bit = (int)dice_below(world_dice(), 8);

@@ -60,12 +60,6 @@ static bool witness(struct slice records)
     return true;
 }
 
-void fleet_store_forget(void)
-{
-    cluster_free(&fleet_store.witness);
-    cluster_init(&fleet_store.witness);
-}
-
 /* Asked before a call takes effect, and again after. */
 static bool answers(const struct watched *watched, struct error *error)
 {
@@ -84,9 +78,11 @@ static bool hold(struct state_store *store, int64_t *lease_ms, struct error *err
     struct watched *watched = (struct watched *)store;
     if (!answers(watched, error))
         return false;
-    if (!has_lease(fleet_store.term))
+    if (watched->held_term == 0 && !has_lease(fleet_store.term))
         watched->held_term = ++fleet_store.term;
-    *lease_ms = watched->held_term == fleet_store.term ? LEASE_MS : 0;
+    else if (!has_lease(watched->held_term))
+        watched->held_term = 0;
+    *lease_ms = watched->held_term != 0 ? LEASE_MS : 0;
     if (*lease_ms > 0)
         fleet_store.lease_until_ms = clock_steady_ms() + LEASE_MS;
     return answers(watched, error);

@@ -19,6 +19,3 @@ extern struct fleet_store fleet_store;
 
 /* For a coordinator that is starting, as its process. */
 struct state_store *fleet_store_open(const struct node *node, struct error *error);
-
-/* Makes the record follow a store that has been put back or emptied. */
-void fleet_store_forget(void);

@@ -1,0 +1,208 @@
+/* What a cluster makes of one broker's empty, failing, full or damaged disk. */
+#include "base/file.h"
+#include "sim/story.h"
+
+static void remove_from(int32_t broker, const char *name)
+{
+    struct error error;
+    struct process *caller = world_enter(NULL);
+    CHECK_OK(
+        file_remove_tree(path_format("%s/%s", fleet_broker(broker)->directory, name).text, &error));
+    world_enter(caller);
+}
+
+static int16_t elect_unclean(void)
+{
+    struct elect_leaders_request request = {.election_type = 1, .topics.count = WIRE_NULL_ARRAY};
+    return ONLY_ANSWER(elect_leaders, caller_ask(3, &elect_leaders_api, &request)).error_code;
+}
+
+/* Leaves "a" on brokers 1 and 2, both down and both able to lead. */
+static void begin_with_both_down(uint64_t seed)
+{
+    story_begin(seed, BROKERS(1, 2), "min.insync.replicas=2");
+    ask_write("a");
+    story_kill(2);
+    story_kill(1);
+}
+
+static void check_that_it_waits_for_the_other(void)
+{
+    story_start(1);
+    world_run(5 * SECOND_MS);
+    CHECK_EQUAL(story_state()->leader, NO_BROKER);
+    story_end("a");
+}
+
+SEEDED_TEST(an_empty_disk_that_is_back_within_its_session_copies_afresh, 3)
+{
+    story_begin(seed, BROKERS(1, 2, 3), NULL);
+    ask_write("a");
+    node_lose_power(fleet_broker(1));
+    node_wipe(fleet_broker(1));
+    story_start(1);
+    CHECK_EQUAL(story_state()->leader, 2);
+    CHECK_SET(story_state()->in_sync, "2,3");
+    story_end("a");
+}
+
+TEST(an_empty_disk_does_not_lead_even_as_the_last_in_sync_until_an_operator_says_so)
+{
+    story_begin(1, BROKERS(1, 2), NULL);
+    ask_write("a");
+    story_kill(2);
+    ask_write("b");
+    node_wipe(fleet_broker(1));
+    story_start(1);
+    story_start(2);
+    world_run(10 * SECOND_MS);
+    CHECK_EQUAL(story_state()->leader, NO_BROKER);
+    CHECK_EQUAL(elect_unclean(), KAFKA_NONE);
+    CHECK_EQUAL(story_state()->leader, 2);
+    story_end("a");
+}
+
+TEST(a_replica_whose_directory_is_gone_does_not_lead)
+{
+    begin_with_both_down(1);
+    story_start(1);
+    story_stop(fleet_broker(1));
+    remove_from(1, "t-0");
+    check_that_it_waits_for_the_other();
+}
+
+TEST(a_replica_that_went_with_its_journal_does_not_lead_after_a_second_start)
+{
+    begin_with_both_down(1);
+    remove_from(1, "journal.0");
+    remove_from(1, "journal.1");
+    story_stop(fleet.coordinators);
+    node_start(fleet_broker(1));
+    world_run(SECOND_MS);
+    story_stop(fleet_broker(1));
+    node_start(fleet.coordinators);
+    check_that_it_waits_for_the_other();
+}
+
+SEEDED_TEST(an_fsync_error_stops_the_broker_and_acknowledges_nothing, 3)
+{
+    story_begin(seed, BROKERS(1), NULL);
+    ask_write("a");
+    world_run(2 * SECOND_MS);
+    storage_faults(fleet_broker(1)->machine)->flush_fails_in = 1;
+    struct offer offer = {.values = "b", .producer_id = 7};
+    const void *response = caller_await(ask_produce_later(1, offer));
+    CHECK(response == NULL || ONLY_ANSWER(produce, response).error_code != KAFKA_NONE);
+    AWAIT(!node_is_up(fleet_broker(1)));
+    CHECK_CONTAINS(fleet_broker(1)->failure.message, "cannot flush");
+
+    story_start(1);
+    CHECK(!store_was_closed(fleet_broker(1)->broker->store));
+    AWAIT(story_leads(1));
+    CHECK_EQUAL(ask_produce(1, offer).base_offset, 1);
+    node_lose_power(fleet_broker(1));
+    story_end("a b");
+}
+
+SEEDED_TEST(an_fsync_error_on_a_follower_stops_it_at_once_and_the_others_go_on, 3)
+{
+    story_begin(seed, BROKERS(1, 2, 3), NULL);
+    world_run(2 * SECOND_MS);
+    storage_faults(fleet_broker(3)->machine)->flush_fails_in = 1;
+    int64_t began_ms = clock_steady_ms();
+    ask_write("a");
+    CHECK_SET(story_state()->in_sync, "1,2");
+    AWAIT(!node_is_up(fleet_broker(3)));
+    CHECK(clock_steady_ms() - began_ms < 2 * SECOND_MS);
+    story_end("a");
+}
+
+static void fill_disk(int32_t broker, int64_t room_bytes)
+{
+    struct machine *machine = fleet_broker(broker)->machine;
+    storage_faults(machine)->space_bytes = storage_used_bytes(machine) + room_bytes;
+}
+
+static struct offer large_batch(int32_t sequence)
+{
+    char *value = memset(arena_allocate(&fleet.arena, 40 * KIB + 1, 1), 'x', 40 * KIB);
+    return (struct offer){.values = value, .producer_id = 7, .sequence = sequence};
+}
+
+TEST(a_full_disk_refuses_a_batch_whole_and_still_reads_and_deletes)
+{
+    story_begin(1, BROKERS(1, 2, 3), NULL);
+    ask_produce(1, (struct offer){.values = "a", .producer_id = 7});
+    ask_write("b");
+    fill_disk(1, 8 * KIB);
+    CHECK_EQUAL(ask_produce(1, large_batch(1)).error_code, KAFKA_STORAGE_ERROR);
+    CHECK_TEXT(slice_text(ask_values(1)), "a b");
+    const void *response =
+        caller_ask(1, &delete_records_api, requests_trim("t", 0, 1, &fleet.arena));
+    CHECK_EQUAL(ONLY_ANSWER(delete_records, response).error_code, KAFKA_NONE);
+
+    storage_faults(fleet_broker(1)->machine)->space_bytes = 0;
+    CHECK_EQUAL(
+        ask_produce(1, (struct offer){.values = "c", .producer_id = 7, .sequence = 1}).base_offset,
+        2);
+    node_lose_power(fleet_broker(1));
+    story_end("b c");
+}
+
+TEST(a_full_disk_on_a_follower_takes_it_out_of_sync_until_there_is_room)
+{
+    story_begin(1, BROKERS(1, 2, 3), NULL);
+    fill_disk(3, 8 * KIB);
+    struct offer offer = large_batch(0);
+    CHECK_EQUAL(ask_produce(1, offer).error_code, KAFKA_NONE);
+    CHECK_SET(story_state()->in_sync, "1,2");
+    CHECK_CONTAINS(world_notices(), "b3: cannot copy t-0");
+    storage_faults(fleet_broker(3)->machine)->space_bytes = 0;
+    story_end(offer.values);
+}
+
+TEST(corruption_in_the_unflushed_tail_is_cut_and_the_replica_still_leads)
+{
+    story_begin(1, BROKERS(1), NULL);
+    ask_write("a");
+    process_hold_lane(fleet_broker(1)->process, LANE_COMMIT, true);
+    ask_produce_later(1, (struct offer){.values = "torn"});
+    AWAIT(story_log(1)->end_offset == 2);
+    int64_t size = story_log(1)->size_bytes;
+    node_kill(fleet_broker(1));
+    storage_flip_bit("/b1/data/t-0/00000000000000000000.log", size - 2, 0);
+    story_start(1);
+    CHECK_EQUAL(story_log(1)->health, LOG_HEALTHY);
+    ask_write("b");
+    story_end("a b");
+}
+
+SEEDED_TEST(corruption_in_flushed_records_deposes_the_leader_which_copies_afresh, 8)
+{
+    story_begin(seed, BROKERS(1, 2), "min.insync.replicas=2");
+    ask_write("a b");
+    ask_write("c");
+    story_stop(fleet_broker(2));
+    story_stop(fleet_broker(1));
+    CHECK(node_damage(fleet_broker(1), "t-0", ".log"));
+    story_start(1);
+    AWAIT(story_leads(1));
+    const struct cluster_topic *topic = cluster_topic(fleet_cluster(), slice_text("t"));
+    for (int64_t offset = 0; offset < 3; offset += 2)
+        caller_ask(1, &fetch_api, requests_fetch(topic, 0, offset, &fleet.arena));
+    AWAIT(story_state()->leader == NO_BROKER);
+    CHECK_SET(story_state()->eligible, "2");
+    CHECK_EQUAL(story_log(1)->end_offset, 3); /* kept, until there is something to copy from */
+    story_end("a b c");
+}
+
+TEST(corruption_in_a_leaders_fresh_records_is_not_copied)
+{
+    story_begin(1, BROKERS(1, 2, 3), NULL);
+    story_kill(3);
+    ask_write("a");
+    storage_flip_bit("/b1/data/t-0/00000000000000000000.log", story_log(1)->size_bytes - 2, 0);
+    story_start(3);
+    AWAIT(story_leads(2));
+    story_end("a");
+}
