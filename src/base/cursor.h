@@ -84,16 +84,18 @@ static inline int64_t cursor_int64(struct cursor *cursor)
 
 __attribute__((always_inline)) static inline uint64_t cursor_uvarint(struct cursor *cursor)
 {
-    /* Lengths and deltas in records nearly always fit two bytes. */
-    if (__builtin_expect(cursor_left(cursor) >= 2, 1)) {
+    /* Lengths and deltas in records nearly always fit three bytes. */
+    if (__builtin_expect(cursor_left(cursor) >= 1 && cursor->at[0] < 0x80, 1))
+        return *cursor->at++;
+    if (__builtin_expect(cursor_left(cursor) >= 3, 1)) {
         const uint8_t *at = cursor->at;
-        if (at[0] < 0x80) {
-            cursor->at += 1;
-            return at[0];
-        }
         if (at[1] < 0x80) {
             cursor->at += 2;
             return (at[0] & 0x7fU) | (uint64_t)at[1] << 7;
+        }
+        if (at[2] < 0x80) {
+            cursor->at += 3;
+            return (at[0] & 0x7fU) | (at[1] & 0x7fU) << 7 | (uint64_t)at[2] << 14;
         }
     }
     uint64_t value = 0;
