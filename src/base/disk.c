@@ -71,7 +71,8 @@ bool disk_read_cached(int fd, void *bytes, size_t size, int64_t position)
 
 bool disk_write(int fd, struct slice bytes, int64_t position)
 {
-    /* One call for the whole range saves ext4 a third of the work of reserving it block by block. */
+    /* One call for the whole range saves ext4 a third of the work of reserving it block by block.
+     */
     if (bytes.size >= LARGE_WRITE_BYTES)
         fallocate(fd, FALLOC_FL_KEEP_SIZE, position, (off_t)bytes.size);
     while (bytes.size > 0) {

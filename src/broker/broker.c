@@ -8,7 +8,7 @@
 #include "coord/service.h"
 
 #define TICK_MS 250
-#define IDLE_TICKS_BEFORE_TRIM 4
+#define IDLE_TICKS_BEFORE_TRIM 10
 
 #define STOP_POLL_MS 2
 #define DRAIN_MS SECOND_MS

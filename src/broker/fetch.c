@@ -16,6 +16,7 @@ struct fetch {
     bool passing;
     bool woken;
     bool urgent; /* waiting would gain nothing */
+    bool full;   /* some records did not fit, so no more are looked for */
     int64_t size_bytes;
     struct list unseen;
     struct list with_news;
@@ -127,8 +128,10 @@ static void take_read(struct fetch *fetch)
         fetch->size_bytes += (int64_t)read->source->size;
         fetch_entry_add_records(entry, fetch->request, read);
     }
-    fetch->urgent |=
-        read->outcome != LOG_OK || (read->source && read->end_offset < read->limit_offset);
+    fetch->full = read->outcome == LOG_OK && read->end_offset < read->limit_offset &&
+                  fetch->size_bytes > 0 && read->max_bytes < entry->asked.partition_max_bytes;
+    fetch->urgent |= fetch->full || read->outcome != LOG_OK ||
+                     (read->source && read->end_offset < read->limit_offset);
     list_append(read->source || read->outcome != LOG_OK ? &fetch->with_news : &fetch->left_out,
                 &entry->queue_link);
 }
@@ -156,6 +159,11 @@ static bool look_at(struct fetch *fetch, struct fetch_entry *entry)
         list_remove(&entry->queue_link);
         if (fetch_entry_has_news(entry))
             list_append(&fetch->with_news, &entry->queue_link);
+        return true;
+    }
+    if (fetch->full) {
+        list_remove(&entry->queue_link);
+        list_append(&fetch->left_out, &entry->queue_link);
         return true;
     }
     fetch->reading = entry;
@@ -187,7 +195,7 @@ static void begin_pass(void *owner)
 {
     struct fetch *fetch = owner;
     fetch->passing = true;
-    fetch->woken = fetch->urgent = false;
+    fetch->woken = fetch->urgent = fetch->full = false;
     fetch->size_bytes = 0;
     move_all(&fetch->session->ready, &fetch->unseen);
     go_on(fetch);

@@ -10,7 +10,7 @@
 #include "record/builder.h"
 
 /* Five of these are in flight to a broker, and one flush can cover them all. */
-#define PRODUCER_BATCH_BYTES MIB
+#define PRODUCER_BATCH_BYTES (2 * MIB)
 
 #define PRODUCER_ANY_PARTITION (-1)
 

@@ -9,9 +9,6 @@
 
 #define FULL_DISK_RETRY_MS 200
 
-/* Buffers that one burst made larger than this are not kept. */
-#define KEPT_BUFFER_BYTES (4 * MIB)
-
 struct waiter {
     loop_callback *done;
     void *owner;
@@ -46,6 +43,7 @@ struct commit {
     bool wanted;
     bool running;
     bool stalled;
+    bool used; /* since commit_rest() */
     struct task begin;
     struct timer retry;
     struct round round;
@@ -145,12 +143,6 @@ static void write_round(void *owner)
     }
 }
 
-static void free_if_large(struct buffer *buffer)
-{
-    if (buffer->size == 0 && buffer->capacity > KEPT_BUFFER_BYTES)
-        buffer_free(buffer);
-}
-
 /* Ends the round. Only one that was flushed tells anybody. */
 static void settle_round(struct round *round, bool flushed)
 {
@@ -169,7 +161,6 @@ static void settle_round(struct round *round, bool flushed)
     round->fds.count = round->directories.count = round->pinned.all.count = 0;
     round->promises.count = 0;
     round->block.bytes.size = 0;
-    free_if_large(&round->block.bytes);
 }
 
 static void submit_round(void *owner);
@@ -269,14 +260,23 @@ static void begin_round(void *owner)
     struct error ignored;
     journal_reserve(&store->journal, 0, &ignored);
     journal_seal(&store->journal, &round->block);
-    free_if_large(&store->journal.entries);
-    commit->running = true;
+    commit->running = commit->used = true;
     submit_round(commit);
 }
 
 bool commit_idle(const struct store *store)
 {
     return !store->commit->running && !store->commit->wanted;
+}
+
+void commit_rest(struct store *store)
+{
+    struct commit *commit = store->commit;
+    if (commit_idle(store) && !commit->used && store->journal.entries.size == 0) {
+        buffer_free(&commit->round.block.bytes);
+        buffer_free(&store->journal.entries);
+    }
+    commit->used = false;
 }
 
 void commit_free(struct store *store)

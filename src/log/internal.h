@@ -90,6 +90,8 @@ void commit_flush(struct log *log);
 void commit_sync_log(struct log *log, loop_callback *done); /* store_sync(), with `log` as owner */
 void commit_journal(struct segment *segment, struct slice batches);
 bool commit_idle(const struct store *store);
+void commit_rest(
+    struct store *store); /* frees its buffers if they were not used since the last call */
 void commit_free(struct store *store);
 
 /* checkpoint.c */

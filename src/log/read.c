@@ -77,8 +77,9 @@ static bool nearest_place(struct segment *segment, int64_t offset, int64_t posit
     const struct log *log = segment->log;
     const struct index_entry *best =
         index_find(&segment->index, (struct index_key){offset, position, INT64_MAX, -1});
-    for (int i = 0; segment == ARRAY_LAST(log->segments) && i < LOG_RECENT_APPENDS; i++) {
-        const struct index_entry *recent = &log->recent[i];
+    int appends = segment == ARRAY_LAST(log->segments) ? LOG_RECENT_APPENDS : 0;
+    for (int i = -1; i < appends; i++) {
+        const struct index_entry *recent = i < 0 ? &segment->read_to : &log->recent[i];
         if (recent->offset <= offset && recent->position <= position &&
             recent->position > (best ? best->position : 0))
             best = recent;
@@ -121,9 +122,13 @@ static bool read_fresh(struct segment *segment, struct log_read *read)
     struct index_entry from;
     struct index_entry to;
     if (segment->fresh_from == segment->facts.size ||
-        !find_place(segment, read->offset, INT64_MAX, &from) ||
-        from.position < segment->fresh_from ||
-        !find_place(segment, read->limit_offset, from.position + read->max_bytes, &to))
+        !find_place(segment, read->offset, INT64_MAX, &from) || from.position < segment->fresh_from)
+        return false;
+    /* Any end will do that fills most of the room. */
+    int64_t furthest = from.position + read->max_bytes;
+    if ((!nearest_place(segment, read->limit_offset, furthest, &to) ||
+         to.position - from.position < read->max_bytes * 3 / 4) &&
+        !find_place(segment, read->limit_offset, furthest, &to))
         return false;
     if (to.position <= from.position) {
         if (!read->at_least_one)
@@ -139,6 +144,7 @@ static bool read_fresh(struct segment *segment, struct log_read *read)
             return true;
     }
     segment->index_used = true;
+    segment->read_to = to;
     read->source = to.position <= segment->facts.size
                        ? cached_range(segment, from.position, to.position)
                        : NULL;

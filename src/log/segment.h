@@ -24,6 +24,8 @@ struct segment {
     int64_t index_saved_bytes;
     bool index_used; /* since it last aged */
 
+    struct index_entry read_to; /* where the last read ended, and the next is likely to start */
+
     int64_t fresh_from; /* appended recently, so it is served unchecked */
     int64_t fresh_next; /* `fresh_from` after the next aging */
 

@@ -98,6 +98,7 @@ static void tick(void *owner)
             segment_age(*segment);
     }
     truncate_retry(store);
+    commit_rest(store);
     checkpoint_consider(store);
     timer_start(&store->tick, store->loop, TICK_MS, tick, store);
 }
