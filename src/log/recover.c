@@ -46,6 +46,7 @@ static void take_note(struct evidence *evidence, const struct log_note *note)
     /* Only a reset moves the start back, and that counts once the state file has it. */
     bool state_is_lost = note->has_state && !log->has_state;
     log->start_offset = MAX(note->start_offset, state_is_lost ? 0 : log->start_offset);
+    log->needs_note |= note->start_offset < log->start_offset; /* or this one gets the last word */
     log->committed_offset = note->committed_offset;
     log->purged_offset = MAX(log->purged_offset, note->purged_offset);
     log->settings.sole = note->sole;
