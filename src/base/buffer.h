@@ -50,6 +50,12 @@ static inline void buffer_append(struct buffer *buffer, struct slice bytes)
         memcpy(buffer_extend(buffer, bytes.size), bytes.data, bytes.size);
 }
 
+static inline void buffer_assign(struct buffer *buffer, struct slice bytes)
+{
+    buffer->size = 0;
+    buffer_append(buffer, bytes);
+}
+
 static inline void buffer_put_byte(struct buffer *buffer, uint8_t value)
 {
     *buffer_extend(buffer, 1) = value;

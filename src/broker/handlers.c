@@ -1,11 +1,20 @@
 /* The requests that a broker serves. This table is also what it advertises. */
-#include "broker/request.h"
+#include "broker/peer.h"
 
 static const struct handler handlers[] = {
     {&produce_api, produce_handle, produce_prepare},
     {&fetch_api, fetch_handle, NULL},
     {&list_offsets_api, offsets_list, NULL},
     {&metadata_api, metadata_handle, NULL},
+    {&offset_commit_api, group_requests_commit, NULL},
+    {&offset_fetch_api, group_requests_fetch, NULL},
+    {&find_coordinator_api, consult_find_coordinator, NULL},
+    {&join_group_api, group_requests_handle, NULL},
+    {&heartbeat_api, group_requests_heartbeat, NULL},
+    {&leave_group_api, group_requests_handle, NULL},
+    {&sync_group_api, group_requests_handle, NULL},
+    {&describe_groups_api, group_requests_describe, NULL},
+    {&list_groups_api, group_requests_list, NULL},
     {&api_versions_api, handlers_api_versions, NULL},
     {&create_topics_api, forward_handle, NULL},
     {&delete_topics_api, forward_handle, NULL},
@@ -16,10 +25,12 @@ static const struct handler handlers[] = {
     {&alter_configs_api, forward_handle, NULL},
     {&describe_log_dirs_api, describe_log_dirs_handle, NULL},
     {&create_partitions_api, forward_handle, NULL},
+    {&delete_groups_api, group_requests_delete, NULL},
     {&elect_leaders_api, forward_handle, NULL},
     {&incremental_alter_configs_api, forward_handle, NULL},
     {&alter_reassignments_api, forward_handle, NULL},
     {&list_reassignments_api, describe_reassignments_handle, NULL},
+    {&offset_delete_api, group_requests_handle, NULL},
     {&describe_cluster_api, metadata_describe_cluster, NULL},
 };
 
@@ -31,6 +42,16 @@ const struct handler *handlers_find(int16_t key)
     return NULL;
 }
 
+/* Some clients, such as kafkajs, stop consuming until a heartbeat is answered. These do not. */
+static bool pipelines_heartbeats(const struct api_versions_request *body)
+{
+    static const char *const marks[] = {"apache-kafka-java", "rdkafka", "confluent-kafka"};
+    for (size_t i = 0; body->client_software_name.data && i < COUNT_OF(marks); i++)
+        if (slice_find(body->client_software_name, slice_text(marks[i])))
+            return true;
+    return slice_is(body->client_software_name, "mq");
+}
+
 void handlers_api_versions(struct request *request)
 {
     struct api_versions_response *response = request->response;
@@ -38,6 +59,8 @@ void handlers_api_versions(struct request *request)
     if (!understood) { /* the client reads this as version 0, and asks again */
         response->error_code = KAFKA_UNSUPPORTED_VERSION;
         request->header.version = 0;
+    } else {
+        request->peer->pipelines_heartbeats |= pipelines_heartbeats(request->body);
     }
     for (size_t i = 0; i < COUNT_OF(handlers); i++) {
         const struct wire_api *api = handlers[i].api;

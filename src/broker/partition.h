@@ -62,6 +62,7 @@ struct partition {
     struct leader leader;
     struct list waits[WAIT_KINDS];
     struct list watches;
+    struct host *host; /* while it leads a partition of an internal topic */
 
     struct following following;
 

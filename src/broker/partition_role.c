@@ -1,6 +1,7 @@
 /* Keeps each replica's part in step with the cluster's state and its log's health. */
 #include "base/notice.h"
 #include "broker/copier.h"
+#include "broker/host.h"
 #include "broker/link.h"
 #include "broker/partition.h"
 
@@ -24,6 +25,7 @@ static void lead(struct partition *partition)
     if (!leader_has_enough_in_sync(&partition->leader))
         partition_end_waits(partition, WAIT_COMMITTED, KAFKA_NOT_ENOUGH_REPLICAS_AFTER_APPEND);
     partition_review(partition);
+    hosts_lead(partition);
 }
 
 static void configure_log(const struct partition *partition, bool leads)
@@ -210,7 +212,7 @@ void partitions_changed(void *owner, struct cluster_topic *topic, int32_t index)
 
 void partitions_topic_deleting(void *owner, struct cluster_topic *topic)
 {
-    (void)owner;
+    hosts_topic_deleted(owner);
     ARRAY_EACH (state, topic->partitions)
         if (state->local)
             close_partition(state->local, true);

@@ -114,7 +114,8 @@ static bool start_next(struct peer *peer)
     if (request == NULL || request->state != REQUEST_READY)
         return false;
     if (peer->turn) {
-        if (peer->turn->yields_to_others && peer->turn->handler != request->handler)
+        if (peer->turn->yields_to_others &&
+            (peer->turn->handler != request->handler || peer->turn->yields_to_its_like))
             hurry(peer->turn);
         return peer->turn == NULL;
     }

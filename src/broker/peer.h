@@ -19,6 +19,7 @@ struct peer {
 
     /* The handlers'. */
     struct fetch_session *fetch_session;
+    bool pipelines_heartbeats;
     ARRAY(struct refused_batch {
         int64_t producer_id;
         uint32_t topic_hash;

@@ -35,13 +35,15 @@ struct request {
     /* A handler that waits sets this, to end the request now. It is called at most
      * once: at the deadline, or when the connection has closed. */
     request_handler *hurry;
-    int64_t deadline_ms;   /* looked at four times a second; 0 for none */
-    bool yields_to_others; /* hurry it also when another kind of request stands behind it */
+    int64_t deadline_ms;     /* looked at four times a second; 0 for none */
+    bool yields_to_others;   /* hurry it also when another kind of request stands behind it */
+    bool yields_to_its_like; /* and then also for one of its own kind */
 
-    /* The rest is for peer.c and forward.c. */
+    /* The rest is for peer.c, forward.c and consult.c. */
     struct list_link link;
     enum { REQUEST_PREPARING, REQUEST_READY, REQUEST_RUNNING, REQUEST_WAITING, REQUEST_DONE } state;
     struct forward *forward;
+    struct consultation *consultation;
     bool silent;
     bool fatal;
 };
@@ -74,3 +76,6 @@ request_handler offsets_list, offsets_for_leader_epoch;
 request_handler trim_delete_records;
 request_handler describe_configs_handle, describe_log_dirs_handle, describe_reassignments_handle;
 request_handler forward_handle;
+request_handler consult_find_coordinator;
+request_handler group_requests_handle, group_requests_heartbeat, group_requests_commit,
+    group_requests_fetch, group_requests_describe, group_requests_delete, group_requests_list;

@@ -42,6 +42,8 @@ struct broker {
     struct list peers;
     struct list partitions;
     struct list copiers;
+    struct list hosts;
+    struct list waiting_tickets;
     int32_t partitions_opening; /* whose new logs are not ready yet */
     struct list after_opening;  /* tasks that wait for those */
     bool remembered_nothing;    /* at the start */

@@ -73,5 +73,5 @@ int32_t cluster_min_in_sync(const struct cluster_topic *topic,
 
 bool cluster_topic_is_internal(struct slice name)
 {
-    return slice_is(name, "__consumer_offsets") || slice_is(name, "__transaction_state");
+    return slice_is(name, CLUSTER_OFFSETS_TOPIC) || slice_is(name, CLUSTER_TRANSACTIONS_TOPIC);
 }

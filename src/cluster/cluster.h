@@ -126,5 +126,8 @@ bool cluster_descends_from(const struct cluster *cluster, int64_t version, struc
 int32_t cluster_min_in_sync(const struct cluster_topic *topic,
                             const struct cluster_partition *partition);
 
+#define CLUSTER_OFFSETS_TOPIC "__consumer_offsets"
+#define CLUSTER_TRANSACTIONS_TOPIC "__transaction_state"
+
 /* Whether the brokers themselves write it. */
 bool cluster_topic_is_internal(struct slice name);

@@ -30,9 +30,18 @@ struct config {
     int64_t broker_session_timeout_ms;
     int64_t default_replication_factor;
     int64_t delete_topic;
+    int64_t group_max_session_timeout_ms;
+    int64_t group_max_size;
+    int64_t group_min_session_timeout_ms;
     int64_t leader_imbalance_check_interval_seconds;
     int64_t num_partitions;
+    int64_t offset_metadata_max_bytes;
+    int64_t offsets_partitions;
     int64_t replica_lag_time_max_ms;
+    int64_t transaction_max_timeout_ms;
+    int64_t transaction_partitions;
+    int64_t transaction_version;
+    int64_t transactional_id_expiration_ms;
 
     /* One broker's. */
     int64_t connections_max_idle_ms;

@@ -104,7 +104,7 @@ void configs_alter(struct coord *coord, const struct coord_call *call)
         ARRAY_EACH (config, asked->configs)
             valid = valid && (config->value.data == NULL ||
                               configs_set(&settings, config->name, config->value, &refusal));
-        if (!valid)
+        if (!valid || !internal_topics_allow(topic, &settings, &refusal))
             ANSWER_REFUSAL(answer, refusal, call->arena);
         else if (!request->validate_only)
             store(coord, topic, &settings);
@@ -130,7 +130,7 @@ void configs_alter_incrementally(struct coord *coord, const struct coord_call *c
             settings_assign(&settings, topic->settings.list.items, topic->settings.list.count);
         ARRAY_EACH (config, asked->configs)
             valid = valid && edit(coord, &settings, config, &refusal);
-        if (!valid)
+        if (!valid || !internal_topics_allow(topic, &settings, &refusal))
             ANSWER_REFUSAL(answer, refusal, call->arena);
         else if (!request->validate_only)
             store(coord, topic, &settings);

@@ -55,6 +55,12 @@ void election_forget_positions(struct coord *coord, const struct cluster_topic *
 void election_take_report(struct coord *coord, int32_t broker, const struct replica_report *report);
 void election_elect_leaders(struct coord *coord, const struct coord_call *call);
 
+/* internal_topics.c: both let any other topic pass. */
+bool internal_topics_shape(const struct coord *coord, struct create_topics_request_topic *asked,
+                           struct arena *arena, struct refusal *refusal);
+bool internal_topics_allow(const struct cluster_topic *topic, const struct settings *settings,
+                           struct refusal *refusal);
+
 /* in_sync.c */
 void in_sync_update(struct coord *coord, const struct coord_call *call);
 

@@ -144,7 +144,9 @@ void topics_create(struct coord *coord, const struct coord_call *call)
             WIRE_PUSH(call->arena, create_topics_response_topic, response->topics);
         answer->name = asked->name;
         struct refusal refusal;
-        if (!create_one(coord, call, asked, &placement, answer, &refusal))
+        struct create_topics_request_topic shaped = *asked;
+        if (!internal_topics_shape(coord, &shaped, call->arena, &refusal) ||
+            !create_one(coord, call, &shaped, &placement, answer, &refusal))
             ANSWER_REFUSAL(answer, refusal, call->arena);
     }
     ARRAY_FREE(placement.loads);

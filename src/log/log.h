@@ -173,4 +173,17 @@ struct log_search {
 /* Returns as log_read() does. */
 bool log_search(struct log *log, struct log_search *search);
 
+/* A pass over all batches, one segment a call, for whoever builds a state from them. */
+struct log_walk {
+    int64_t offset; /* it goes on from here, also after LOG_CHANGED */
+    bool (*visit)(void *owner, const struct batch *batch); /* on a worker; false is damage */
+    loop_callback *done;
+    void *owner;
+
+    enum log_outcome outcome;
+};
+
+/* True if nothing is left. Otherwise `walk` must last until `done` is called. */
+bool log_walk(struct log *log, struct log_walk *walk);
+
 int64_t log_max_timestamp_ms(const struct log *log);
