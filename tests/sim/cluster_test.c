@@ -19,7 +19,7 @@ static const char *const names[] = {"kept", "trimmed", "expiring", "unflushed", 
 
 static const char *const settings[] = {
     [KEPT] = "segment.bytes=20000",    [TRIMMED] = "segment.bytes=3000",
-    [EXPIRING] = "retention.ms=4000",  [UNFLUSHED] = "flush.messages=50 flush.ms=3000",
+    [EXPIRING] = "retention.ms=4000", /* RETENTION_MS */  [UNFLUSHED] = "flush.messages=50 flush.ms=3000",
     [FLEETING] = "segment.bytes=3000",
 };
 
@@ -167,9 +167,10 @@ static void check_move(const struct cluster_topic *topic, const struct cluster_p
                                                 BROKER_SET_FROM(record->suspects));
     if (run.plan.loss == LOSE_ONE_DISK)
         broker_set_remove(&before, chaos_victim()->id);
-    struct broker_set original = broker_set_minus(&next.replicas, &next.joining);
+    struct broker_set original = broker_set_minus(&old->replicas, &old->adding);
     struct broker_set added = broker_set_common(&old->adding, &next.replicas);
-    if (after.count < MIN(MIN(before.count, original.count), cluster_min_in_sync(topic, old)) ||
+    int32_t min_in_sync = MIN(cluster_min_in_sync(topic, old), cluster_min_in_sync(topic, &next));
+    if (after.count < MIN(MIN(before.count, original.count), min_in_sync) ||
         (record->target.count == 0 && broker_set_minus(&added, &next.in_sync).count > 0))
         FAIL("a move leaves %s-%d on %s alone, after %s", topic->name, record->index,
              fleet_format_set(&after), fleet_format_set(&before));
@@ -225,9 +226,8 @@ static bool is_at_rest(const struct stream *stream)
     return true;
 }
 
-static bool all_is_at_rest(void *owner)
+static bool all_is_at_rest(void)
 {
-    (void)owner;
     ARRAY_EACH (errand, run.errands)
         if (!(*errand)->ended)
             return false;
@@ -239,7 +239,7 @@ static bool all_is_at_rest(void *owner)
 
 static void come_to_rest(void)
 {
-    for (int64_t waited_ms = 0; !all_is_at_rest(NULL); waited_ms += ROUND_MS) {
+    for (int64_t waited_ms = 0; !all_is_at_rest(); waited_ms += ROUND_MS) {
         if (waited_ms > MINUTE_MS)
             FAIL("the cluster does not come to rest");
         world_run(ROUND_MS);
@@ -273,13 +273,13 @@ static bool compare_replicas(struct stream *stream)
 {
     struct history *history = &stream->history;
     struct comparison comparison = {.history = history};
-    struct broker_set replicas = state_of(stream)->replicas;
-    BROKER_SET_EACH (id, replicas) {
+    struct cluster_partition before = *state_of(stream);
+    BROKER_SET_EACH (id, before.replicas) {
         comparison.end_offset = 0;
         int32_t end_offset = history->marks.count;
         enum kafka_error code =
             ask_batches(id, history->topic, history->index, compare_batch, &comparison);
-        if (code != KAFKA_NONE && id == chaos_victim()->id && run.plan.loss == LOSE_ONE_DISK)
+        if (run.plan.loss == LOSE_ONE_DISK && (state_of(stream)->version != before.version || (code != KAFKA_NONE && id == chaos_victim()->id)))
             return false;
         CHECK_EQUAL(code, KAFKA_NONE);
         int64_t start_offset = log_of(stream, id)->start_offset;
