@@ -18,8 +18,10 @@ enum topic_kind { KEPT, TRIMMED, EXPIRING, UNFLUSHED, FLEETING, TOPIC_KINDS };
 static const char *const names[] = {"kept", "trimmed", "expiring", "unflushed", "fleeting"};
 
 static const char *const settings[] = {
-    [KEPT] = "segment.bytes=20000",    [TRIMMED] = "segment.bytes=3000",
-    [EXPIRING] = "retention.ms=4000", /* RETENTION_MS */  [UNFLUSHED] = "flush.messages=50 flush.ms=3000",
+    [KEPT] = "segment.bytes=20000",
+    [TRIMMED] = "segment.bytes=3000",
+    [EXPIRING] = "retention.ms=4000",
+    /* RETENTION_MS */[UNFLUSHED] = "flush.messages=50 flush.ms=3000",
     [FLEETING] = "segment.bytes=3000",
 };
 
@@ -279,7 +281,8 @@ static bool compare_replicas(struct stream *stream)
         int32_t end_offset = history->marks.count;
         enum kafka_error code =
             ask_batches(id, history->topic, history->index, compare_batch, &comparison);
-        if (run.plan.loss == LOSE_ONE_DISK && (state_of(stream)->version != before.version || (code != KAFKA_NONE && id == chaos_victim()->id)))
+        if (run.plan.loss == LOSE_ONE_DISK && (state_of(stream)->version != before.version ||
+                                               (code != KAFKA_NONE && id == chaos_victim()->id)))
             return false;
         CHECK_EQUAL(code, KAFKA_NONE);
         int64_t start_offset = log_of(stream, id)->start_offset;

@@ -104,6 +104,15 @@ TEST(recover_waits_for_every_broker_that_may_know_more)
     story_end("a");
 }
 
+SEEDED_TEST(a_broker_with_its_own_coordinator_outlives_a_power_loss, 3)
+{
+    fleet_begin(seed, (struct fleet_plan){.brokers = 1});
+    ask_create((struct topic_plan){.name = "t"});
+    ask_write("a");
+    node_lose_power(fleet_broker(1));
+    story_end("a");
+}
+
 TEST(a_damaged_store_is_refused_with_the_way_out)
 {
     story_begin(1, BROKERS(1, 2, 3), NULL);

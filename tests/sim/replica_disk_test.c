@@ -125,8 +125,8 @@ static void fill_disk(int32_t broker, int64_t room_bytes)
 
 static struct offer large_batch(int32_t sequence)
 {
-    char *value = memset(arena_allocate(&fleet.arena, 40 * KIB + 1, 1), 'x', 40 * KIB);
-    return (struct offer){.values = value, .producer_id = 7, .sequence = sequence};
+    return (struct offer){
+        .values = story_large_value(40 * KIB), .producer_id = 7, .sequence = sequence};
 }
 
 TEST(a_full_disk_refuses_a_batch_whole_and_still_reads_and_deletes)

@@ -198,6 +198,23 @@ TEST(acks_all_waits_for_every_replica_in_sync_and_so_does_a_retry)
     story_end("a");
 }
 
+TEST(acks_all_waits_for_each_flush_while_the_copying_does_not)
+{
+    story_begin(1, BROKERS(1, 2), NULL);
+    const char *value = story_large_value(400 * KIB);
+    process_hold_lane(fleet_broker(1)->process, LANE_COMMIT, true);
+    process_hold_lane(fleet_broker(2)->process, LANE_COMMIT, true);
+    struct pending *write = ask_produce_later(1, (struct offer){.values = value});
+    AWAIT(story_log(2)->end_offset == 1);
+    for (int32_t id = 1; id <= 2; id++) {
+        world_run(SECOND_MS);
+        CHECK(!write->ended);
+        process_hold_lane(fleet_broker(id)->process, LANE_COMMIT, false);
+    }
+    CHECK_EQUAL(PRODUCED(write).error_code, KAFKA_NONE);
+    story_end(value);
+}
+
 TEST(acks_all_with_too_few_in_sync_is_refused_before_the_append_and_after)
 {
     story_begin(1, BROKERS(1, 2), "min.insync.replicas=5");

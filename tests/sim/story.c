@@ -51,6 +51,11 @@ void story_mute(int32_t broker)
             node_block(fleet_broker(broker), other, true);
 }
 
+const char *story_large_value(size_t size)
+{
+    return memset(arena_allocate(&fleet.arena, size + 1, 1), 'x', size);
+}
+
 void story_write_alone(int32_t broker, const char *values)
 {
     AWAIT(story_leads(broker));

@@ -21,6 +21,9 @@ void story_stop(struct node *node); /* returns once it has exited */
 /* Keeps what the broker sends from the other brokers. */
 void story_mute(int32_t broker);
 
+/* One value of that many bytes. */
+const char *story_large_value(size_t size);
+
 /* Writes with acks=1. */
 void story_write_alone(int32_t broker, const char *values);
 

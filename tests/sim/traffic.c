@@ -5,7 +5,9 @@
 #include <inttypes.h>
 
 #define WRITERS 2
-#define LARGE_BATCH_BYTES (200 * KIB) /* too much for the journal */
+
+/* It bypasses the journal, and a follower fetches again before it has flushed it. */
+#define LARGE_BATCH_BYTES (300 * KIB)
 
 struct parcel {
     struct writer *writer;
