@@ -112,6 +112,17 @@ void configs_alter(struct coord *coord, const struct coord_call *call)
     }
 }
 
+/* Kafka's reassignment tool ends by removing throttles from brokers and topics, set or not. */
+static bool only_removes_throttles(const struct incremental_alter_configs_request_resource *asked)
+{
+    ARRAY_EACH (config, asked->configs)
+        if (config->config_operation != KAFKA_CONFIG_DELETE ||
+            !(slice_find(config->name, slice_text(".throttled.")) ||
+              slice_is(config->name, "replica.alter.log.dirs.io.max.bytes.per.second")))
+            return false;
+    return asked->configs.count > 0;
+}
+
 void configs_alter_incrementally(struct coord *coord, const struct coord_call *call)
 {
     const struct incremental_alter_configs_request *request = call->request;
@@ -121,6 +132,8 @@ void configs_alter_incrementally(struct coord *coord, const struct coord_call *c
             WIRE_PUSH(call->arena, incremental_alter_configs_response_result, response->results);
         answer->resource_type = asked->resource_type;
         answer->resource_name = asked->resource_name;
+        if (only_removes_throttles(asked))
+            continue;
         struct refusal refusal;
         struct settings settings = {0};
         struct cluster_topic *topic =

@@ -71,7 +71,15 @@ teardown() {
     run -4 mq-cluster status c
     refute_output --partial running
     : >c/broker.conf
-    mq-cluster start -n 1 c
+
+    # As an editor may leave it.
+    printf '\xef\xbb\xbfNum.Partitions = 5\r\n\r\nlog.retention.ms = 7000' >c/coord.conf
+    mq-cluster start -n 1 --set num.partitions=2 c
+    mq-cluster stop c
+    MQ_BROKER=$(mq-cluster start c)
+    mq-topic create t
+    assert_equal "$(mq-topic list)" $'t\t2\t1'
+    mq-topic config t | grep $'^retention.ms\t7000\t'
 }
 
 @test "misuse of mq-cluster is refused before anything is made" {
