@@ -73,9 +73,11 @@ void coord_disconnected(struct coord *coord, int32_t broker)
 {
     struct presence *presence = brokers_presence(coord, broker);
     bool stopping = cluster_broker_state(&coord->cluster, broker) == BROKER_STOPPING;
-    if (presence)
-        presence->deadline_ms =
-            MIN(presence->deadline_ms, coord->now_ms + (stopping ? 0 : RECONNECT_MS));
+    if (presence == NULL)
+        return;
+    presence->connected = false;
+    presence->deadline_ms =
+        MIN(presence->deadline_ms, coord->now_ms + (stopping ? 0 : RECONNECT_MS));
 }
 
 void brokers_beat(struct coord *coord, const struct coord_call *call)
@@ -148,6 +150,21 @@ static bool wait_for_others(struct coord *coord, const struct register_request *
     return true;
 }
 
+/* A new process that has the old one's directory or port has replaced it. But while the old one
+ * is still connected, this may be a copy of its directory, or a late word from the one before. */
+static bool is_restart(const struct coord *coord, const struct register_request *request,
+                       const struct cluster_broker *old)
+{
+    const struct presence *presence = brokers_presence(coord, old->id);
+    struct address address = address_make(request->broker.host, request->broker.port);
+    bool same_port = address_equal(&old->address, &address);
+    if (request->registered_before)
+        return false;
+    if (presence && presence->connected)
+        return same_port && (request->known_version == 0 || request->broker.epoch == old->epoch);
+    return same_port || uuid_equal(old->directory_id, request->broker.directory_id);
+}
+
 static bool check_identity(const struct coord *coord, const struct register_request *request,
                            int32_t id, struct refusal *refusal)
 {
@@ -156,13 +173,7 @@ static bool check_identity(const struct coord *coord, const struct register_requ
         return coord->cluster.brokers.count < CLUSTER_BROKERS_MAX ||
                refuse(refusal, KAFKA_POLICY_VIOLATION, "the cluster has its limit of %d brokers",
                       CLUSTER_BROKERS_MAX);
-    /* Two processes cannot lock one directory, so a new one there is a restart. One at the
-     * same address has taken the old one's port, so that one is gone too. */
-    struct address address = address_make(request->broker.host, request->broker.port);
-    bool restart = !request->registered_before &&
-                   (uuid_equal(old->directory_id, request->broker.directory_id) ||
-                    address_equal(&old->address, &address));
-    return old->state == BROKER_DEAD || restart ||
+    return old->state == BROKER_DEAD || is_restart(coord, request, old) ||
            uuid_equal(old->process_id, request->broker.process_id) ||
            refuse(refusal, KAFKA_DUPLICATE_BROKER_REGISTRATION,
                   "broker %d is already running at %s; give this one another --id", id,
@@ -220,7 +231,7 @@ static enum replica_condition condition_of_unreported(struct coord *coord,
 static void admit(struct coord *coord, const struct register_request *request, int32_t id)
 {
     struct cluster_broker *old = cluster_broker(&coord->cluster, id);
-    brokers_note_present(coord, id);
+    brokers_note_present(coord, id)->connected = true;
     if (old && old->state != BROKER_DEAD && uuid_equal(old->process_id, request->broker.process_id))
         return;
     enum replica_condition unreported = condition_of_unreported(coord, request, old);

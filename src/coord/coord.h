@@ -30,6 +30,7 @@ struct coord {
     bool has_witness;
     ARRAY(struct presence {
         int32_t id;
+        bool connected;
         int64_t deadline_ms;
         struct cluster *state; /* while recovering */
     }) presences;

@@ -42,20 +42,31 @@ static void finish_event(void)
 }
 
 /* As a new process, with the directory that it had. */
-static void enrol(int32_t id, const char *rack)
+static struct register_request application(int32_t id, const char *rack)
 {
     const struct cluster_broker *old = cluster_broker(&coord.cluster, id);
-    struct register_request request = {.broker = {.id = id,
-                                                  .epoch = old ? old->epoch : -1,
-                                                  .directory_id = {{(uint8_t)id}},
-                                                  .process_id = {{++runs}},
-                                                  .host = slice_text("host"),
-                                                  .port = id,
-                                                  .rack = slice_text(rack)}};
+    return (struct register_request){.known_version = coord.cluster.version,
+                                     .known_run = coord.run_id,
+                                     .broker = {.id = id,
+                                                .epoch = old ? old->epoch : -1,
+                                                .directory_id = {{(uint8_t)id}},
+                                                .process_id = {{++runs}},
+                                                .host = slice_text("host"),
+                                                .port = id,
+                                                .rack = slice_text(rack)}};
+}
+
+static int16_t apply(struct register_request request)
+{
     struct register_response response = {0};
     coord_register(&coord, &request, &response, &arena);
-    CHECK_EQUAL(response.error_code, KAFKA_NONE);
     finish_event();
+    return response.error_code;
+}
+
+static void enrol(int32_t id, const char *rack)
+{
+    CHECK_EQUAL(apply(application(id, rack)), KAFKA_NONE);
 }
 
 static void *call(int32_t broker, const struct wire_api *api, const void *request)
@@ -127,6 +138,24 @@ static const struct cluster_topic *begin_with_one_behind(void)
     enrol(3, NULL);
     CHECK(topic->partitions.items[0].leader == 1 && topic->partitions.items[0].in_sync.count == 2);
     return topic;
+}
+
+TEST(kip_380_a_late_registration_of_an_earlier_run_does_not_unseat_the_present_one)
+{
+    begin(3, 0);
+    struct register_request late = application(1, NULL);
+    enrol(1, NULL);
+    CHECK_EQUAL(apply(late), KAFKA_DUPLICATE_BROKER_REGISTRATION);
+}
+
+TEST(a_copy_of_a_running_brokers_directory_is_refused_but_a_new_port_is_not)
+{
+    begin(3, 0);
+    struct register_request elsewhere = application(1, NULL);
+    elsewhere.broker.port = 99;
+    CHECK_EQUAL(apply(elsewhere), KAFKA_DUPLICATE_BROKER_REGISTRATION);
+    coord_disconnected(&coord, 1);
+    CHECK_EQUAL(apply(elsewhere), KAFKA_NONE);
 }
 
 TEST(kip_497_a_proposal_counts_only_from_the_leader_in_its_epoch_and_version)
