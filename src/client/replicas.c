@@ -121,9 +121,9 @@ bool replicas_elect(struct client *client, const struct spans *spans, bool uncle
                                                                      : KAFKA_ELECT_PREFERRED,
                                             .timeout_ms = request_timeout_ms(client)};
     ARRAY_EACH (span, spans->list) {
-        struct slice name = slice_text(span->topic);
-        if (message.topics.count == 0 || !slice_equal(ARRAY_LAST(message.topics).topic, name))
-            WIRE_PUSH(&arena, elect_leaders_request_topic, message.topics)->topic = name;
+        if (span == spans->list.items || strcmp(span[-1].topic, span->topic) != 0)
+            WIRE_PUSH(&arena, elect_leaders_request_topic, message.topics)->topic =
+                slice_text(span->topic);
         WIRE_PUSH_VALUE(&arena, ARRAY_LAST(message.topics).partitions, span->partition);
     }
     struct refusals refusals = {0};

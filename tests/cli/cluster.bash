@@ -130,6 +130,14 @@ flip_byte() {
     printf '%b' "\\0$(printf %o $((byte ^ 255)))" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
 }
 
-resident_kib() {
-    awk '/^VmRSS/ { print $2 }' "/proc/$(pid_of "$1")/status"
+# Through the creation of 1,000 partitions, and the loss and return of a broker.
+assert_coordinator_stays_small() {
+    local resident_kib
+    mq-topic create t -p 1000
+    kill_nodes 1
+    start_nodes 1
+    wait_for mq-replicate status --check
+    resident_kib=$(awk '/^VmRSS/ { print $2 }' "/proc/$(pid_of coord)/status")
+    echo "# $resident_kib KiB" >&3
+    assert [ "$resident_kib" -lt 10240 ]
 }

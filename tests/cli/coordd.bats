@@ -70,6 +70,7 @@ join() {
         on $node start_broker --coord "$COORDINATORS"
     done
     MQ_BROKER=$(address_of 2)
+    export MQ_BROKER
     wait_for prints $'t\t1\t3' mq-topic list
     wait_for mq-replicate status --check
     mq-replicate verify
@@ -93,10 +94,5 @@ join() {
 @test "mq-coordd stays under 10 MiB with 1,000 partitions" {
     sanitized && skip 'sanitizers multiply memory'
     start_cluster 3
-    mq-topic create t -p 1000
-    kill_nodes 1
-    start_nodes 1
-    wait_for mq-replicate status --check
-    echo "# $(resident_kib coord) KiB" >&3
-    assert [ "$(resident_kib coord)" -lt 10240 ]
+    assert_coordinator_stays_small
 }

@@ -46,7 +46,7 @@ coordd() {
 
     kill_nodes "$(active_coordinator)"
     await_traffic
-    mq-topic create after-kill
+    mq-topic create after-kill --if-not-exists
 
     # The frozen one wakes up deposed.
     node=$(active_coordinator)
@@ -56,6 +56,11 @@ coordd() {
     wait_for grep -q 'lost the lease\|no longer holds' "$node.log"
     await_traffic
     assert_equal "$(leader_epochs broker1)" 0
+
+    # The first member is the one that they have been talking to.
+    kill -STOP "${ETCD_PIDS[1]}"
+    mq-topic create after-member --if-not-exists
+    kill -CONT "${ETCD_PIDS[1]}"
 
     member=$(etcd_leader)
     kill_etcd "$member"
@@ -75,7 +80,22 @@ coordd() {
     mq-topic create after-etcd --if-not-exists
     finish_traffic
     assert_replicas_agree
-    assert_equal "$(mq-topic list | cut -f1 | xargs)" 'after-etcd after-freeze after-kill ours theirs'
+    assert_equal "$(mq-topic list | cut -f1 | xargs)" 'after-etcd after-freeze after-kill after-member ours theirs'
+}
+
+@test "a write or a load that takes longer than the lease does not lose it" {
+    start_etcd 1
+    start_coordinator coord --etcd "$ETCD_URLS"
+    add_broker 1
+    stop_nodes coord
+    meddle_with_etcd delay 250
+    start_coordinator coord --etcd "$MEDDLER_URL"
+    mq-topic create t -p 16000
+    assert [ "$(etcd_keys /mq:data | wc -l)" -gt 12 ]
+    stop_nodes coord
+    start_nodes coord
+    mq-topic create u
+    run -1 grep 'lost the lease\|no longer holds' coord.log
 }
 
 @test "a store is imported once, only into an empty place, and is not used again" {
@@ -143,10 +163,5 @@ coordd() {
     start_etcd 1
     start_coordinator coord --etcd "$ETCD_URLS"
     add_brokers 1 2 3
-    mq-topic create t -p 1000
-    kill_nodes 1
-    start_nodes 1
-    wait_for mq-replicate status --check
-    echo "# $(resident_kib coord) KiB" >&3
-    assert [ "$(resident_kib coord)" -lt 10240 ]
+    assert_coordinator_stays_small
 }

@@ -64,3 +64,12 @@ etcd_leader() {
     done
     return 1
 }
+
+# meddle_with_etcd FAULT AMOUNT: starts tests/fault/http-meddler.c before member 1, with its
+# output in ./faults.
+meddle_with_etcd() {
+    spawn http-meddler "${ETCD_PORTS[1]}" "$@" >faults
+    wait_for test -s faults
+    # shellcheck disable=SC2034 # for the caller
+    MEDDLER_URL=http://$(head -n 1 faults)
+}

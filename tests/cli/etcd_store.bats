@@ -102,9 +102,8 @@ take() {
 
 @test "a write whose answer is lost is found by reading back, and is stored once" {
     start_etcd 1
-    spawn deafener "${ETCD_PORTS[1]}" 3 >deafener.out
-    wait_for test -s deafener.out
-    open_store a "http://127.0.0.1:$(free_port),http://$(head -n 1 deafener.out)"
+    meddle_with_etcd lose 3
+    open_store a "http://127.0.0.1:$(free_port),$MEDDLER_URL"
     take a
     for i in {1..12}; do
         echo "$i" >small
@@ -112,5 +111,5 @@ take() {
     done
     take a
     assert_equal "$(<loaded)" "$(seq 12)"
-    assert [ "$(grep -c lost deafener.out)" -ge 6 ]
+    assert [ "$(grep -c lost faults)" -ge 6 ]
 }
