@@ -2,14 +2,16 @@
 # tests/sim/*_test.c    the same, with tests/fault/world/ in place of disk, time and network
 # tests/cli/*.bats      the programs, as users run them
 # tests/fault/*.c       a helper program each, on the PATH of the bats tests
+# tests/fault/preload/  a library each, for LD_PRELOAD
 #
-# The other C files in unit/ and sim/ are what those tests share.
+# The other C files in unit/, sim/ and fault/probe/ are what those tests share.
 
 TESTS_unit = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 TESTS_sim = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/sim/*_test.c))
 TESTS_cli = $(wildcard tests/cli/*.bats)
 TESTS_check = $(TESTS_cli) $(TESTS_sim) $(TESTS_unit)
 HELPERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fault/*.c))
+PRELOADS = $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/fault/preload/*.c))
 WORLD = $(call objects,$(wildcard tests/fault/world/*.c))
 
 is_chosen = $(if $(ONLY),$(findstring $(ONLY),$(1)),all)
@@ -23,8 +25,17 @@ $(BUILD)/libtest.a: $(call objects,$(filter-out %_test.c,$(wildcard tests/unit/*
 
 $(TESTS_unit) $(TESTS_sim): LDLIBS += -lcmocka
 
-$(TESTS_unit) $(HELPERS): %: %.o $(BUILD)/libtest.a $(BUILD)/libmq.a
+$(TESTS_unit): %: %.o $(BUILD)/libtest.a $(BUILD)/libmq.a
 	$(LINK) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/libprobe.a: $(call objects,tests/unit/dice.c $(wildcard tests/fault/probe/*.c))
+
+$(HELPERS): %: %.o $(BUILD)/libprobe.a $(BUILD)/libmq.a
+	$(LINK) -o $@ $^ $(LDLIBS)
+
+$(PRELOADS): $(BUILD)/%.so: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -shared -fPIC -o $@ $<
 
 # The linker takes nothing from an archive that an object before it has defined.
 $(TESTS_sim): %: %.o $(WORLD) $(BUILD)/libtest.a $(BUILD)/libmq.a
@@ -43,6 +54,6 @@ build/etcd/usr/bin/etcd:
 
 ETCD ?= $(abspath build/etcd/usr/bin/etcd)
 chosen-tests: $(if $(and $(findstring etcd,$(CHOSEN)),$(filter file,$(origin ETCD))),build/etcd/usr/bin/etcd)
-chosen-tests: $(filter-out %.bats,$(CHOSEN)) $(if $(filter %.bats,$(CHOSEN)),$(PROGRAMS) $(HELPERS))
+chosen-tests: $(filter-out %.bats,$(CHOSEN)) $(if $(filter %.bats,$(CHOSEN)),$(PROGRAMS) $(HELPERS) $(PRELOADS))
 	@MQ_TEST_BUILD='$(abspath $(BUILD))' MQ_TEST_BIN='$(abspath $(BIN))' MQ_TEST_NAME="$(NAME)" \
 		MQ_TEST_ETCD='$(ETCD)' tests/run $(JOBS) $(CHOSEN)
