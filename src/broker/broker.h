@@ -18,7 +18,8 @@ struct broker_options {
     struct address_list coordinators; /* with none, it runs its own */
     bool recover;                     /* for its own coordinator */
     const struct settings *settings;
-    int open_files_max;
+    int open_files_max;  /* of segments */
+    int connections_max; /* from clients, and to and from other brokers */
 
     /* It has joined the cluster, and serves at that address. */
     void (*ready)(void *owner, const struct address *address);

@@ -70,25 +70,33 @@ void describe_configs_handle(struct request *request)
     const struct describe_configs_request *body = request->body;
     struct describe_configs_response *response = request->response;
     const struct broker *broker = request->broker;
+    struct table described = {0}; /* so that a small request cannot ask for a huge answer */
     ARRAY_EACH (asked, body->resources) {
+        const struct cluster_topic *topic = cluster_topic(&broker->cluster, asked->resource_name);
+        int64_t id = -1;
+        const struct uuid *subject = NULL;
+        if (asked->resource_type == KAFKA_RESOURCE_TOPIC && topic)
+            subject = &topic->id;
+        else if (asked->resource_type == KAFKA_RESOURCE_BROKER &&
+                 slice_to_int64(asked->resource_name, &id) && id == broker->identity.broker_id)
+            subject = &broker->process_id;
+        if (subject && table_get(&described, SLICE_OF(*subject)))
+            continue;
         struct describe_configs_response_result *answer =
             WIRE_PUSH(&request->arena, describe_configs_response_result, response->results);
         answer->resource_type = asked->resource_type;
         answer->resource_name = asked->resource_name;
-        const struct cluster_topic *topic = cluster_topic(&broker->cluster, asked->resource_name);
-        int64_t id = -1;
-        if (asked->resource_type == KAFKA_RESOURCE_TOPIC && topic) {
-            describe_resource(request, topic, asked, answer);
+        if (subject) {
+            table_put(&described, SLICE_OF(*subject), asked);
+            describe_resource(request, id < 0 ? topic : NULL, asked, answer);
         } else if (asked->resource_type == KAFKA_RESOURCE_TOPIC) {
             answer->error_code = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
-        } else if (asked->resource_type == KAFKA_RESOURCE_BROKER &&
-                   slice_to_int64(asked->resource_name, &id) && id == broker->identity.broker_id) {
-            describe_resource(request, NULL, asked, answer);
         } else if (asked->resource_type != KAFKA_RESOURCE_BROKER || asked->resource_name.size > 0) {
             answer->error_code = KAFKA_INVALID_REQUEST;
             answer->error_message = slice_text("only topics and this broker have settings here");
         }
     }
+    table_free(&described);
     request_respond(request);
 }
 

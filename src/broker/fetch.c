@@ -155,7 +155,7 @@ static bool look_at(struct fetch *fetch, struct fetch_entry *entry)
         limit_offset < 0 || (fetch->session->of_follower &&
                              entry->answer.log_start_offset > entry->asked.log_start_offset &&
                              entry->answer.log_start_offset != entry->told_start_offset);
-    if (limit_offset <= entry->asked.fetch_offset) {
+    if (limit_offset < 0 || limit_offset <= entry->asked.fetch_offset) {
         list_remove(&entry->queue_link);
         if (fetch_entry_has_news(entry))
             list_append(&fetch->with_news, &entry->queue_link);

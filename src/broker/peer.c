@@ -15,6 +15,10 @@
 /* A broker that has not joined its cluster by then sends the client to try another. */
 #define JOINING_WAIT_MS SECOND_MS
 
+/* A few bytes can name a partition, and answering takes hundreds. This is room for more
+ * than a cluster can have. */
+#define ENTRIES_MAX_BYTES (32 * MIB)
+
 #define COMPLAINTS_PER_TICK 25
 
 static void pump(void *owner);
@@ -119,6 +123,11 @@ static bool start_next(struct peer *peer)
             hurry(peer->turn);
         return peer->turn == NULL;
     }
+    /* Only its like may follow one that has stepped aside. Another must see what that one did,
+     * and its response, which can be large, would pile up unsent. */
+    const struct request *before = LIST_ITEM(request->link.previous, struct request, link);
+    if (before && before->handler != request->handler)
+        return false;
     enum broker_stage stage = peer->broker->stage;
     if (is_backed_up(peer) || (stage == STAGE_JOINING && peer->channel))
         return false;
@@ -134,12 +143,18 @@ static bool start_next(struct peer *peer)
     return true;
 }
 
-static void pump(void *owner)
+static void serve(struct peer *peer)
 {
-    struct peer *peer = owner;
     do
         send_finished(peer);
     while (start_next(peer));
+}
+
+/* Only ever a task of its own, since it may free the peer. */
+static void pump(void *owner)
+{
+    struct peer *peer = owner;
+    serve(peer);
     task_cancel(&peer->pump);
 
     if (peer->channel) {
@@ -212,7 +227,9 @@ static bool decode(struct request *request, struct error *error)
                          api->name, header->version, api->min_version, api->max_version);
     request->body = arena_allocate(&request->arena, 1, api->request()->size);
     return message_read_request(&cursor, api, header->version, request->body, &request->arena,
-                                error);
+                                error) &&
+           (request->arena.size_bytes <= ENTRIES_MAX_BYTES ||
+            error_set(error, ERROR_FAILED, "a %s request has too many entries", api->name));
 }
 
 static void on_frame(void *owner, struct frame *frame)
@@ -231,7 +248,7 @@ static void on_frame(void *owner, struct frame *frame)
     if (!decode(request, &error)) {
         free_request(request);
         complain(peer, error.message);
-        pump(peer); /* answers what came before, where that takes no waiting */
+        serve(peer); /* answers what came before, where that takes no waiting */
         close_channel(peer);
         return;
     }
@@ -265,9 +282,26 @@ static void on_drained(void *owner)
         pump_soon(peer);
 }
 
+/* Descriptors that clients took would be missing when the store next opens a file. */
+static bool has_room(struct broker *broker)
+{
+    size_t count = broker->peers.count + broker->copiers.count;
+    if (count < (size_t)broker->options.connections_max)
+        return true;
+    if (clock_steady_ms() >= broker->crowd_quiet_until_ms) {
+        broker->crowd_quiet_until_ms = clock_steady_ms() + MINUTE_MS;
+        notice("closing new connections, since %zu are open; raise the limit on open files", count);
+    }
+    return false;
+}
+
 void peer_accept(void *owner, struct channel *channel)
 {
     struct broker *broker = owner;
+    if (!has_room(broker)) {
+        channel_close(channel);
+        return;
+    }
     struct peer *peer = MEMORY_NEW(struct peer);
     peer->broker = broker;
     peer->channel = channel;

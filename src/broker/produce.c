@@ -147,6 +147,11 @@ static enum kafka_error find_partition(struct part *part, int16_t acks,
         return KAFKA_INVALID_TOPIC;
     enum kafka_error code = partition_find(broker, cluster_topic(&broker->cluster, part->topic),
                                            part->answer->index, -1, false, partition);
+    if (code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION &&
+        !kafka_topic_name_check(part->topic, &(struct error){0})) {
+        part->admission.why = "that is not a topic name";
+        return KAFKA_INVALID_TOPIC;
+    }
     /* With acks=0 nobody would try again, so those are taken for as long as it leads. */
     if (code == KAFKA_NONE && broker->stage > STAGE_SERVING && acks != KAFKA_ACKS_NONE)
         return KAFKA_NOT_LEADER_OR_FOLLOWER;

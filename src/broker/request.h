@@ -56,7 +56,8 @@ void request_prepared(struct request *request);
 /* Has `hurry` called after `timeout_ms` at the latest. */
 void request_limit_wait(struct request *request, int64_t timeout_ms, request_handler *hurry);
 
-/* Lets the next request start, and frees the frame, which nothing may point into any longer. */
+/* Lets the next request start if it is of the same kind, and frees the frame, which nothing
+ * may point into any longer. */
 void request_step_aside(struct request *request);
 
 void request_respond(struct request *request);

@@ -53,6 +53,7 @@ struct broker {
     int idle_ticks;
     int complaints; /* about clients, since the last tick */
     int64_t disk_quiet_until_ms;
+    int64_t crowd_quiet_until_ms;
 
     struct timer stop_timer;
     int64_t stage_until_ms;

@@ -12,6 +12,10 @@
 #define OPEN_FILES_FRACTION 3
 #define OPEN_FILES_MAX 16384
 
+/* For the loop, the journal, the coordinator, and the files that workers have open. */
+#define SPARE_DESCRIPTORS 48
+#define FEWEST_DESCRIPTORS 96
+
 static struct own_settings {
     int32_t id;
     const char *advertise;
@@ -43,6 +47,16 @@ static bool choose_advertised(struct broker_options *options, struct error *erro
            error_wrap(error, "--advertise");
 }
 
+static bool share_descriptors(struct broker_options *options, struct error *error)
+{
+    int limit = getdtablesize();
+    options->open_files_max = MIN(limit / OPEN_FILES_FRACTION, OPEN_FILES_MAX);
+    options->connections_max = limit - options->open_files_max - SPARE_DESCRIPTORS;
+    return limit >= FEWEST_DESCRIPTORS ||
+           error_set(error, ERROR_FAILED, "the limit on open files is %d; raise it to %d or more",
+                     limit, FEWEST_DESCRIPTORS);
+}
+
 static bool check_options(struct broker_options *options, struct error *error)
 {
     if (settings.rack && strlen(settings.rack) > RACK_NAME_MAX)
@@ -71,13 +85,11 @@ static bool run(struct operands operands, struct error *error)
         .insecure = daemon_settings.insecure,
         .recover = daemon_settings.recover,
         .settings = &daemon.settings,
-        .open_files_max =
-            (int)MIN(MAX(sysconf(_SC_OPEN_MAX) / OPEN_FILES_FRACTION, 4), OPEN_FILES_MAX),
         .ready = daemon_ready,
         .failed = daemon_failed,
         .owner = &daemon,
     };
-    valid = valid && check_options(&options, error);
+    valid = valid && check_options(&options, error) && share_descriptors(&options, error);
     if (valid) {
         broker = broker_start(daemon.loop, &options);
         valid = daemon_run(&daemon, error);

@@ -316,6 +316,7 @@ struct node *fleet_add_broker(void)
         .coordinators = given.coordinators,
         .settings = &given.of_brokers,
         .open_files_max = 64,
+        .connections_max = 1000,
         .ready = on_ready,
         .failed = on_failed,
         .owner = node,
