@@ -7,6 +7,7 @@
 #include "record/record.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define BATCH_COLUMNS                                                                              \
     "topic partition offset last records position bytes timestamp epoch codec kind producer "      \
@@ -142,8 +143,11 @@ static bool dump_loose_files(struct dump *dump, const char *directory, struct er
 static bool dump_resolved(struct dump *dump, const char *path, struct error *error)
 {
     struct path directory = path_format("%s", path);
+    struct stat status;
     if (format_parse_segment_name(strrchr(path, '/') + 1, FORMAT_SEGMENT, &dump->only_segment))
         directory = path_parent(path);
+    else if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+        return print_all(dump, archive_read_file(path, error), error);
     bool whole = archive_is_there(directory.text);
     if (!whole &&
         !format_parse_log_name(strrchr(directory.text, '/') + 1, &dump->topic, &dump->partition))

@@ -67,6 +67,8 @@ static bool verify_log(const struct log *log, struct findings *findings, struct 
 {
     if (log->health == LOG_LOST)
         add_finding(findings, log, -1, log->start_offset, "the partition's files are gone");
+    else if (log->health > LOG_HEALTHY && log->has_directory && !log->has_state)
+        add_finding(findings, log, -1, -1, "the partition's state file is damaged or missing");
     struct archive_reader *reader = archive_read(log, log->start_offset, -1);
     struct record_reader records = {0};
     struct batch batch;
@@ -84,16 +86,15 @@ static bool verify_log(const struct log *log, struct findings *findings, struct 
     return result == ARCHIVE_END;
 }
 
-static void verify_state(const char *directory, const char *name, struct findings *findings)
+static bool state_is_sound(const char *directory, const char *name, struct error *error)
 {
     struct state_store *store = state_file_open(path_format("%s/%s", directory, name).text, -1);
     struct cluster cluster;
     cluster_init(&cluster);
-    struct error error;
-    if (!keeper_load(store, &cluster, &(int64_t){0}, &error))
-        add_finding(findings, NULL, -1, -1, error.message);
+    bool sound = keeper_load(store, &cluster, &(int64_t){0}, error);
     cluster_free(&cluster);
     store->close(store);
+    return sound;
 }
 
 static bool verify(struct operands paths, struct error *error)
@@ -106,8 +107,10 @@ static bool verify(struct operands paths, struct error *error)
     report_start(&findings.report, "topic partition from to problem", settings.json);
     if (store_lost_journal(store))
         add_finding(&findings, NULL, -1, -1, "the journal is damaged or missing");
-    verify_state(directory, "cluster", &findings);
-    verify_state(directory, "coord/state", &findings);
+    if (!state_is_sound(directory, "cluster", error))
+        add_finding(&findings, NULL, -1, -1, error->message);
+    if (!state_is_sound(directory, "coord/state", error))
+        add_finding(&findings, NULL, -1, -1, error->message);
     size_t count;
     struct log **logs = archive_logs(store, &count);
     bool read = true;
@@ -133,12 +136,24 @@ static void on_repaired(void *owner, const struct repair_finding *finding)
                     finding->saved_as);
 }
 
+/* The broker's own copy needs no such check, since the coordinator restores it. */
+static bool check_coordinator(const char *directory, struct error *error)
+{
+    struct error damage;
+    return state_is_sound(directory, "coord/state", &damage) ||
+           error_set(error, damage.kind, "%s%s", damage.message,
+                     damage.kind == ERROR_DATA
+                         ? "; move it away, and start mq-brokerd with --recover"
+                         : "");
+}
+
 static bool repair(struct operands paths, struct error *error)
 {
     struct findings findings = {0};
     report_start(&findings.report, "topic partition from to saved", settings.json);
     struct repair_options options = {paths.items[0], settings.force, on_repaired, &findings};
     return finish_findings(&findings, repair_directory(&options, error), error) &&
+           check_coordinator(paths.items[0], error) &&
            (skipped_count == 0 ||
             error_set(error, ERROR_DATA,
                       "left damage alone in partitions that have other replicas: start the broker, "

@@ -358,6 +358,30 @@ static void note_missing_state(struct recovery *recovery)
     recovery->blind = recovery->changed = log->needs_note = true;
 }
 
+/* With the state file gone, only the journal's high watermark shows that the last segments are
+ * too. A missing one takes their place, so that the loss is reported and no offset is used twice.
+ */
+static void note_missing_end(struct recovery *recovery)
+{
+    struct log *log = recovery->log;
+    int64_t end_offset =
+        log->segments.count > 0 ? ARRAY_LAST(log->segments)->facts.end_offset : log->start_offset;
+    if (end_offset >= log->committed_offset)
+        return;
+    struct segment *segment = *ARRAY_PUSH(log->segments) =
+        segment_create(log, &(struct segment_facts){.base_offset = end_offset,
+                                                    .end_offset = log->committed_offset,
+                                                    .size = BATCH_HEADER_BYTES,
+                                                    .max_timestamp_ms = -1,
+                                                    .created_ms = recovery->now_ms});
+    segment->closed = true;
+    log->size_bytes += segment->facts.size;
+    struct error error;
+    error_format(&error, ERROR_DATA, "offsets %" PRId64 " to %" PRId64 " of %s are missing",
+                 end_offset, log->committed_offset - 1, log->directory);
+    note_damage(recovery, &error);
+}
+
 static void settle_offsets(struct recovery *recovery)
 {
     struct log *log = recovery->log;
@@ -413,6 +437,8 @@ bool recover_log(struct evidence *evidence, struct error *error)
     ARRAY_FREE(recovery.files);
     if (!recovered)
         return false;
+    if (evidence->expects_state && !log->has_state)
+        note_missing_end(&recovery);
     settle_offsets(&recovery);
     if (recovery.changed && recovery.writes)
         checkpoint_note_change(log, 0);
