@@ -27,6 +27,7 @@ assert_refuses() {
 }
 
 @test "every advertised request is answered at every advertised version" {
+    probe 'find_coordinator 3 key=g' # or each request about groups waits for their topic
     run -0 mutator "${MQ_BROKER##*:}"
     ((output > 90))
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Deleting records by age, by size and on request. The bounds on time are held to the millisecond
+# Deleting records by age, by size and on request. The bounds on time are checked
 # in tests/sim/log_retention_test.c; a real clock can only show that nothing goes early.
 
 load helpers

@@ -18,10 +18,12 @@
 /* A request that waits for longer has its connection closed under it, which is a test too. */
 #define PATIENCE_MS 10
 
+#define REVIVAL_INTERVAL 10
+
 #define PICK(choices) (choices)[dice_below(&dice, COUNT_OF(choices))]
 
 static struct dice dice;
-static struct uuid created_id;
+static struct uuid id_of_t;
 static int32_t session_id;
 
 static int64_t make_number(const struct wire_field *field)
@@ -74,7 +76,7 @@ static void make_item(void *arena, const struct wire_field *field, void *item)
     if (field_is_number(field))
         field_set_number(field, item, make_number(field));
     else if (field->kind == WIRE_uuid)
-        *(struct uuid *)item = dice_one_in(&dice, 3) ? (struct uuid){0} : created_id;
+        *(struct uuid *)item = dice_one_in(&dice, 3) ? (struct uuid){0} : id_of_t;
     else if (field->nullable_plus_one && dice_one_in(&dice, field->kind == WIRE_string ? 2 : 20))
         *(struct slice *)item = SLICE_NULL;
     else
@@ -95,17 +97,6 @@ static void make_arrays(const struct wire_type *type, uint8_t *value, struct are
         if (field->nullable_plus_one && dice_one_in(&dice, 4))
             array->count = WIRE_NULL_ARRAY;
     }
-}
-
-/* Later requests get further if they name what earlier ones have made. */
-static void learn(const struct wire_api *api, const void *response)
-{
-    if (api == &fetch_api)
-        session_id = ((const struct fetch_response *)response)->session_id;
-    if (api == &create_topics_api)
-        ARRAY_EACH (topic, ((const struct create_topics_response *)response)->topics)
-            if (!uuid_is_none(topic->topic_id))
-                created_id = topic->topic_id;
 }
 
 /* False if the connection is of no more use. */
@@ -131,9 +122,12 @@ static bool try_one(int fd, const struct wire_api *api, struct arena *arena)
     if (!probe_gets_answer(api, body) || poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS) < 1)
         return false;
     struct slice frame = probe_receive(fd, arena);
-    if (frame.data && !damaged)
-        learn(api, probe_decode(frame, api, header, arena));
-    return frame.data && !damaged;
+    if (frame.data == NULL || damaged)
+        return false;
+    const void *response = probe_decode(frame, api, header, arena);
+    if (api == &fetch_api)
+        session_id = ((const struct fetch_response *)response)->session_id;
+    return true;
 }
 
 static void *ask_plainly(int fd, const struct wire_api *api, int16_t version, struct arena *arena)
@@ -142,6 +136,9 @@ static void *ask_plainly(int fd, const struct wire_api *api, int16_t version, st
     void *body = wire_allocate(api->request(), 1, arena);
     if (api == &produce_api)
         ((struct produce_request *)body)->acks = KAFKA_ACKS_ALL;
+    if (api == &metadata_api)
+        WIRE_PUSH(arena, metadata_request_topic, ((struct metadata_request *)body)->topics)->name =
+            slice_text("t");
     struct wire_output output = {0};
     message_write_request(&output, api, header, body);
     probe_send(fd, buffer_slice(&output.bytes));
@@ -150,6 +147,14 @@ static void *ask_plainly(int fd, const struct wire_api *api, int16_t version, st
     if (frame.data == NULL)
         probe_fail("%s version %d is not answered", api->name, version);
     return probe_decode(frame, api, header, arena);
+}
+
+/* Requests get further when their topic exists, and some of them delete it. */
+static void revive_topic(int fd, struct arena *arena)
+{
+    const struct metadata_response *response =
+        ask_plainly(fd, &metadata_api, metadata_api.max_version, arena);
+    id_of_t = response->topics.items[0].topic_id;
 }
 
 int main(int argc, char **argv)
@@ -172,6 +177,8 @@ int main(int argc, char **argv)
         /* Produce and Fetch come first, and have the most to get wrong. */
         int64_t index = dice_below(&dice, dice_one_in(&dice, 3) ? 2 : served->api_keys.count);
         struct arena arena = {0};
+        if (left % REVIVAL_INTERVAL == 0)
+            revive_topic(fd, &arena);
         if (try_one(fd, handlers_find(served->api_keys.items[index].api_key)->api, &arena)) {
             answered++;
         } else {
