@@ -118,12 +118,14 @@ static bool append_one(struct state_file *file, struct slice record, struct erro
     int64_t spare = SPARE_BYTES + 2 * (int64_t)record.size;
     if (end + spare > file->size && disk_allocate(file->fd, end + 2 * spare))
         file->size = end + 2 * spare;
-    if (!disk_write(file->fd, record, file->end)) {
-        file->has_junk = true;
+    file->has_junk = true; /* a broker goes on after a failure, and must leave no hole */
+    if (!disk_write(file->fd, record, file->end))
         return error_system(error, "cannot write %s", file->path.text);
-    }
+    if (!flush(file, error))
+        return false;
+    file->has_junk = false;
     file->end = end;
-    return flush(file, error);
+    return true;
 }
 
 static bool append(struct state_store *store, struct slice records, struct error *error)

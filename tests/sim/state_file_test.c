@@ -128,6 +128,21 @@ static void append_one(void *owner)
     buffer_free(&records);
 }
 
+TEST(a_record_whose_flush_failed_leaves_no_hole_before_the_next)
+{
+    begin(1);
+    for (int i = 0; i < 3; i++)
+        world_call(subject.process, append_one, NULL);
+    storage_faults(subject.machine)->flush_fails_in = 1;
+    world_call(subject.process, write_some, NULL);
+    CHECK(!subject.succeeded);
+    subject.offered = 3;
+    world_call(subject.process, append_one, NULL);
+    restart();
+    CHECK_EQUAL(subject.loaded, 4);
+    world_end();
+}
+
 TEST(changes_are_still_stored_when_the_disk_is_full)
 {
     begin(1);
