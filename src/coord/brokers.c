@@ -173,11 +173,13 @@ static bool check_identity(const struct coord *coord, const struct register_requ
         return coord->cluster.brokers.count < CLUSTER_BROKERS_MAX ||
                refuse(refusal, KAFKA_POLICY_VIOLATION, "the cluster has its limit of %d brokers",
                       CLUSTER_BROKERS_MAX);
+    struct address address = address_make(request->broker.host, request->broker.port);
     return old->state == BROKER_DEAD || is_restart(coord, request, old) ||
            uuid_equal(old->process_id, request->broker.process_id) ||
            refuse(refusal, KAFKA_DUPLICATE_BROKER_REGISTRATION,
-                  "broker %d is already running at %s; give this one another --id", id,
-                  address_format(&old->address).text);
+                  "broker %d is already running at %s%s", id, address_format(&old->address).text,
+                  address_equal(&old->address, &address) ? ", unless it has just died"
+                                                         : "; give this one another --id");
 }
 
 /* Its topic id and index. */

@@ -24,13 +24,19 @@ static struct chaos {
     int64_t strike_ms; /* when the next fault is due */
     ARRAY(struct fault) faults;
     struct node *victim;
-    bool has_flipped;
+    bool has_flipped; /* on the disk that it has now */
+    bool ever_flipped;
     int64_t recovered_version; /* before the coordinator was wiped */
 } chaos;
 
 const struct node *chaos_victim(void)
 {
     return chaos.victim;
+}
+
+bool chaos_may_have_damaged(const struct node *node)
+{
+    return chaos.has_flipped && node == chaos.victim;
 }
 
 static int node_count(void)
@@ -222,6 +228,7 @@ static void flip_bit(struct fault *fault, bool on)
         return;
     node_kill(fault->node = chaos.victim);
     chaos.has_flipped |= node_damage(chaos.victim, "", dice_one_in(world_dice(), 2) ? ".log" : "");
+    chaos.ever_flipped |= chaos.has_flipped;
 }
 
 static fault_action *const kinds[] = {
@@ -332,4 +339,6 @@ void chaos_end(void)
         mend(INT64_MAX);
         world_run(100);
     }
+    CHECK(strstr(world_notices(), "cannot join the cluster") == NULL);
+    CHECK(chaos.ever_flipped || strstr(world_notices(), "/cluster is damaged") == NULL);
 }

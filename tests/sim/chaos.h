@@ -31,3 +31,4 @@ void chaos_end(void);
 
 /* The one broker that may have lost what it had acknowledged. */
 const struct node *chaos_victim(void);
+bool chaos_may_have_damaged(const struct node *node);

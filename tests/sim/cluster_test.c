@@ -178,6 +178,21 @@ static void check_move(const struct cluster_topic *topic, const struct cluster_p
              fleet_format_set(&after), fleet_format_set(&before));
 }
 
+/* The cluster would mend a replica that a mere crash had spoilt, and so hide that fault. */
+static void check_health(const struct cluster_topic *topic, int32_t index)
+{
+    const struct cluster_partition *state = &topic->partitions.items[index];
+    struct broker_set complete =
+        complete_replicas(state->in_sync, state->eligible, state->suspects);
+    BROKER_SET_EACH (id, complete) {
+        const struct node *node = fleet_broker(id);
+        const struct store *store = node_is_up(node) && node->broker ? node->broker->store : NULL;
+        const struct log *log = store ? store_find(store, (struct log_id){topic->id, index}) : NULL;
+        if (log && log->health >= LOG_DAMAGED && !chaos_may_have_damaged(node))
+            FAIL("%s-%d is damaged on b%d, with no bit flipped", topic->name, index, id);
+    }
+}
+
 static void check_change(const struct cluster_change *change)
 {
     ARRAY_EACH (record, change->partitions) {
@@ -188,6 +203,7 @@ static void check_change(const struct cluster_change *change)
         CHECK(record->leader == old->leader ? record->leader_epoch >= old->leader_epoch
                                             : record->leader_epoch > old->leader_epoch);
         check_move(topic, old, record);
+        check_health(topic, record->index);
     }
 }
 
@@ -281,8 +297,9 @@ static bool compare_replicas(struct stream *stream)
         int32_t end_offset = history->marks.count;
         enum kafka_error code =
             ask_batches(id, history->topic, history->index, compare_batch, &comparison);
-        if (run.plan.loss == LOSE_ONE_DISK && (state_of(stream)->version != before.version ||
-                                               (code != KAFKA_NONE && id == chaos_victim()->id)))
+        if (run.plan.loss == LOSE_ONE_DISK &&
+            (state_of(stream)->version != before.version ||
+             (code != KAFKA_NONE && chaos_may_have_damaged(fleet_broker(id)))))
             return false;
         CHECK_EQUAL(code, KAFKA_NONE);
         int64_t start_offset = log_of(stream, id)->start_offset;
