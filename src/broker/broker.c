@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/disk.h"
 #include "broker/copier.h"
+#include "broker/courier.h"
 #include "broker/host.h"
 #include "broker/link.h"
 #include "broker/partition.h"
@@ -41,6 +42,7 @@ static void tick(void *owner)
     peers_tick(broker, now_ms);
     partitions_tick(broker);
     hosts_tick(broker);
+    couriers_tick(broker);
     broker->complaints = 0;
     broker->idle_ticks = broker->was_busy ? 0 : MIN(broker->idle_ticks + 1, INT16_MAX);
     broker->was_busy = false;
@@ -216,6 +218,7 @@ static void start_closing(struct broker *broker)
         link_disconnect(broker->link);
     partitions_close_all(broker);
     hosts_route_waiting(broker);
+    couriers_tick(broker);
     peers_close_all(broker);
     step_stopping(broker);
 }
@@ -236,7 +239,7 @@ static void step_stopping(void *owner)
     } else if (broker->stage == STAGE_LINGERING && (overdue || broker->peers.count == 0)) {
         start_closing(broker);
     } else if (broker->stage == STAGE_CLOSING && broker->peers.count == 0 &&
-               broker->hosts.count == 0) {
+               broker->hosts.count == 0 && broker->errands_open == 0) {
         save(broker);
     } else {
         timer_start(&broker->stop_timer, broker->loop, STOP_POLL_MS, step_stopping, broker);

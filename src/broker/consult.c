@@ -102,9 +102,10 @@ void consult_start(struct request *request, request_handler *finish)
     count_down(request);
 }
 
-void consult(struct request *request, const struct host_kind *kind, struct slice key)
+void consult_by_first_field(struct request *request, const struct host_kind *kind)
 {
-    consult_add(request, kind, key);
+    assert(request->handler->api->request()->fields[0].kind == WIRE_string);
+    consult_add(request, kind, *(const struct slice *)request->body);
     consult_start(request, request_respond);
 }
 
@@ -126,7 +127,9 @@ void consult_make_topic(struct request *request, const struct host_kind *kind,
 static const struct host_kind *kind_sought(const struct request *request)
 {
     int8_t type = ((const struct find_coordinator_request *)request->body)->key_type;
-    return type == KAFKA_COORDINATOR_GROUP ? &host_groups : NULL;
+    return type == KAFKA_COORDINATOR_GROUP         ? &host_groups
+           : type == KAFKA_COORDINATOR_TRANSACTION ? &host_txns
+                                                   : NULL;
 }
 
 static struct find_coordinator_response_coordinator find(struct request *request, struct slice key)
@@ -136,8 +139,7 @@ static struct find_coordinator_response_coordinator find(struct request *request
     const struct host_kind *kind = kind_sought(request);
     if (kind == NULL)
         return answer;
-    const struct cluster_topic *topic = hosts_topic(request->broker, kind);
-    int32_t id = topic ? topic->partitions.items[hosts_partition_of(topic, key)].leader : NO_BROKER;
+    int32_t id = hosts_leader_of(request->broker, kind, key);
     const struct cluster_broker *leader = cluster_broker(&request->broker->cluster, id);
     answer.error_code = leader ? KAFKA_NONE : KAFKA_COORDINATOR_NOT_AVAILABLE;
     if (leader) {

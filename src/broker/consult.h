@@ -17,8 +17,8 @@ void consult_add_all(struct request *request, const struct host_kind *kind);
 /* Calls `finish` when all tickets are back. */
 void consult_start(struct request *request, request_handler *finish);
 
-/* All of it, for a request that names one key and may write. */
-void consult(struct request *request, const struct host_kind *kind, struct slice key);
+/* All of it, for a request whose first field is its one key, and which may write. */
+void consult_by_first_field(struct request *request, const struct host_kind *kind);
 
 /* Calls `then` once the kind's topic exists, or could not be made in time. */
 void consult_make_topic(struct request *request, const struct host_kind *kind,

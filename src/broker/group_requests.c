@@ -9,11 +9,9 @@
 
 const struct host_kind host_groups = {.topic = CLUSTER_OFFSETS_TOPIC, .shard = &groups_kind};
 
-/* For the requests whose first field is the group's name, as its description ensures. */
 void group_requests_handle(struct request *request)
 {
-    assert(strcmp(request->handler->api->request()->fields[0].name, "group_id") == 0);
-    consult(request, &host_groups, *(const struct slice *)request->body);
+    consult_by_first_field(request, &host_groups);
 }
 
 void group_requests_heartbeat(struct request *request)
@@ -105,17 +103,8 @@ void group_requests_delete(struct request *request)
     consult_start(request, request_respond);
 }
 
-/* Clients try again only after a load; a shard that has just left is no different to them. */
-static void finish_list(struct request *request)
-{
-    struct list_groups_response *response = request->response;
-    if (response->error_code == KAFKA_NOT_COORDINATOR)
-        response->error_code = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
-    request_respond(request);
-}
-
 void group_requests_list(struct request *request)
 {
     consult_add_all(request, &host_groups);
-    consult_start(request, finish_list);
+    consult_start(request, request_respond);
 }

@@ -1,5 +1,8 @@
 /* The requests that a broker serves. This table is also what it advertises. */
+#include "broker/courier.h"
 #include "broker/peer.h"
+
+#define ZERO_FEATURE_VERSION 4
 
 static const struct handler handlers[] = {
     {&produce_api, produce_handle, produce_prepare},
@@ -19,8 +22,13 @@ static const struct handler handlers[] = {
     {&create_topics_api, forward_handle, NULL},
     {&delete_topics_api, forward_handle, NULL},
     {&delete_records_api, trim_delete_records, NULL},
-    {&init_producer_id_api, produce_init_producer_id, NULL},
+    {&init_producer_id_api, txn_requests_init, NULL},
     {&offset_for_leader_epoch_api, offsets_for_leader_epoch, NULL},
+    {&add_partitions_to_txn_api, txn_requests_handle, NULL},
+    {&add_offsets_to_txn_api, txn_requests_add_offsets, NULL},
+    {&end_txn_api, txn_requests_handle, NULL},
+    {&write_txn_markers_api, txn_rescue_write_markers, NULL},
+    {&txn_offset_commit_api, txn_requests_commit_offsets, NULL},
     {&describe_configs_api, describe_configs_handle, NULL},
     {&alter_configs_api, forward_handle, NULL},
     {&describe_log_dirs_api, describe_log_dirs_handle, NULL},
@@ -32,6 +40,9 @@ static const struct handler handlers[] = {
     {&list_reassignments_api, describe_reassignments_handle, NULL},
     {&offset_delete_api, group_requests_handle, NULL},
     {&describe_cluster_api, metadata_describe_cluster, NULL},
+    {&describe_producers_api, txn_rescue_describe_producers, NULL},
+    {&describe_transactions_api, txn_requests_describe, NULL},
+    {&list_transactions_api, txn_requests_list, NULL},
 };
 
 const struct handler *handlers_find(int16_t key)
@@ -39,7 +50,7 @@ const struct handler *handlers_find(int16_t key)
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
         if (handlers[i].api->key == key)
             return &handlers[i];
-    return NULL;
+    return courier_handler(key);
 }
 
 /* Some clients, such as kafkajs, stop consuming until a heartbeat is answered. These do not. */
@@ -52,6 +63,22 @@ static bool pipelines_heartbeats(const struct api_versions_request *body)
     return slice_is(body->client_software_name, "mq");
 }
 
+static void tell_features(struct request *request)
+{
+    const struct cluster *cluster = &request->broker->cluster;
+    struct api_versions_response *response = request->response;
+    struct slice name = slice_text("transaction.version");
+    int16_t level = (int16_t)cluster->config.transaction_version;
+    response->finalized_features_epoch = cluster->version;
+    *WIRE_PUSH(&request->arena, api_versions_response_finalized_feature,
+               response->finalized_features) =
+        (struct api_versions_response_finalized_feature){name, level, level};
+    if (request->header.version >= ZERO_FEATURE_VERSION)
+        *WIRE_PUSH(&request->arena, api_versions_response_supported_feature,
+                   response->supported_features) =
+            (struct api_versions_response_supported_feature){name, 0, 2};
+}
+
 void handlers_api_versions(struct request *request)
 {
     struct api_versions_response *response = request->response;
@@ -61,6 +88,7 @@ void handlers_api_versions(struct request *request)
         request->header.version = 0;
     } else {
         request->peer->pipelines_heartbeats |= pipelines_heartbeats(request->body);
+        tell_features(request);
     }
     for (size_t i = 0; i < COUNT_OF(handlers); i++) {
         const struct wire_api *api = handlers[i].api;

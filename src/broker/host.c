@@ -10,7 +10,7 @@
 
 #define RELOAD_MS SECOND_MS
 
-static const struct host_kind *const kinds[] = {&host_groups};
+static const struct host_kind *const kinds[] = {&host_groups, &host_txns};
 
 static void settle(void *owner);
 
@@ -32,6 +32,12 @@ int32_t hosts_partition_of(const struct cluster_topic *topic, struct slice key)
 const struct cluster_topic *hosts_topic(const struct broker *broker, const struct host_kind *kind)
 {
     return cluster_topic(&broker->cluster, slice_text(kind->topic));
+}
+
+int32_t hosts_leader_of(const struct broker *broker, const struct host_kind *kind, struct slice key)
+{
+    const struct cluster_topic *topic = hosts_topic(broker, kind);
+    return topic ? topic->partitions.items[hosts_partition_of(topic, key)].leader : NO_BROKER;
 }
 
 static void inform(struct host *host)
@@ -64,6 +70,9 @@ static void refuse(struct ticket *ticket, enum kafka_error code)
 {
     if (ticket->host)
         shard_forget(&ticket->call);
+    /* Who lists all that a broker has would not look elsewhere, but does ask again after a load. */
+    if (ticket->call.key.data == NULL && code == KAFKA_NOT_COORDINATOR)
+        code = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
     ticket->kind->shard->refuse(&ticket->call, code);
     finish(ticket);
 }

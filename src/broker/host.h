@@ -19,6 +19,7 @@ struct host_kind {
 };
 
 extern const struct host_kind host_groups;
+extern const struct host_kind host_txns;
 
 struct host {
     struct list_link link;
@@ -27,7 +28,7 @@ struct host {
     struct partition *partition; /* NULL once it no longer leads */
     struct shard *shard;
     enum { HOST_WAITING, HOST_LOADING, HOST_SERVING, HOST_FAILED } state;
-    struct list errands; /* the kind's to use */
+    struct list endings; /* for endings.c */
 
     struct list tickets;
     struct partition_watch watch;
@@ -47,6 +48,7 @@ struct ticket {
 
     /* Optional: a last check, just before the shard gets the call. */
     enum kafka_error (*admit)(struct ticket *ticket, const struct partition *partition);
+    void *owner; /* for `admit` */
 
     /* The response is filled in. This can come from inside hosts_submit(). */
     void (*done)(struct ticket *ticket);
@@ -60,6 +62,10 @@ struct ticket {
 int32_t hosts_partition_of(const struct cluster_topic *topic, struct slice key);
 
 const struct cluster_topic *hosts_topic(const struct broker *broker, const struct host_kind *kind);
+
+/* The broker that coordinates `key`, or NO_BROKER. */
+int32_t hosts_leader_of(const struct broker *broker, const struct host_kind *kind,
+                        struct slice key);
 
 /* A ticket waits a little for a shard that is being made or loaded, which spares its client a
  * back-off. */

@@ -59,6 +59,14 @@ bool partition_await(struct partition *partition, enum wait_kind kind, struct pa
     return true;
 }
 
+void partition_give_up(struct partition_wait *wait)
+{
+    if (wait->link.list == NULL)
+        return;
+    list_remove(&wait->link);
+    wait->done(wait, KAFKA_REQUEST_TIMED_OUT);
+}
+
 void partition_end_waits(struct partition *partition, enum wait_kind kind, enum kafka_error code)
 {
     for (struct partition_wait *wait;

@@ -90,6 +90,9 @@ enum kafka_error partition_append(struct partition *partition, struct batch *bat
 /* False, with no call to `done`, if the wait is over already. */
 bool partition_await(struct partition *partition, enum wait_kind kind, struct partition_wait *wait);
 
+/* Ends a wait that is still going on, with KAFKA_REQUEST_TIMED_OUT. */
+void partition_give_up(struct partition_wait *wait);
+
 /* A follower's fetch, with a log that agrees with the leader's. */
 void partition_follower_fetched(struct partition *partition, struct follower_progress *follower,
                                 int64_t broker_epoch, int64_t safe_offset, int64_t start_offset);

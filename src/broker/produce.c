@@ -1,14 +1,13 @@
-/* Produce, and the ids that make it idempotent. A request's batches are checked
- * when it arrives, appended at its turn, and answered once they are safe. */
+/* Produce. A request's batches are checked when it arrives,
+ * appended at its turn, and answered once they are safe. */
 #include "broker/admission.h"
-#include "broker/partition.h"
+#include "broker/enlisting.h"
 #include "broker/peer.h"
 #include "record/checksum.h"
 
 #define REFUSED_BATCHES_MAX 1024
-
-/* A broker's epoch names its block of producer ids, so it needs to ask nobody for one. */
-#define PRODUCER_ID_BLOCK (INT64_C(1) << 32)
+#define ABORTABLE_VERSION 11
+#define ADDING_VERSION 12
 
 struct part {
     struct partition_wait wait;
@@ -16,6 +15,7 @@ struct part {
     struct slice topic;
     struct produce_response_partition *answer;
     struct admission admission;
+    struct claim claim;
 };
 
 struct produce {
@@ -111,13 +111,27 @@ static enum kafka_error check_sequence(const struct part *part, const struct log
                                        const struct producer_batch **original)
 {
     const struct batch *batch = &part->admission.batch;
-    if (batch->attributes & BATCH_TRANSACTIONAL)
-        return KAFKA_INVALID_TXN_STATE;
     const struct refused_batch *refused = find_refused(part);
     if (refused && refused->sequence < batch->base_sequence &&
         producers_find(&log->producers, batch->producer_id) == NULL)
         return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
     return producers_check(&log->producers, batch, original);
+}
+
+static enum kafka_error check_transaction(const struct part *part,
+                                          const struct partition *partition)
+{
+    const struct batch *batch = &part->admission.batch;
+    if (!(batch->attributes & BATCH_TRANSACTIONAL))
+        return KAFKA_NONE;
+    if (((const struct produce_request *)part->request->body)->transactional_id.data == NULL)
+        return KAFKA_INVALID_TXN_STATE;
+    enum kafka_error code =
+        claim_check(&part->claim, partition, batch->producer_id, batch->producer_epoch);
+    if (code == KAFKA_INVALID_TXN_STATE && part->request->header.version >= ABORTABLE_VERSION)
+        return KAFKA_TRANSACTION_ABORTABLE;
+    /* Not every client would try a batch again after a coordinator's error. */
+    return code == KAFKA_COORDINATOR_NOT_AVAILABLE ? KAFKA_NOT_ENOUGH_REPLICAS : code;
 }
 
 static void finish_part(struct part *part, enum kafka_error code)
@@ -177,7 +191,8 @@ static void append_part(struct part *part, int16_t acks)
     if (original) {
         admission->batch.base_offset = original->base_offset;
         admission->batch.max_timestamp_ms = original->max_timestamp_ms;
-    } else if ((admission->code = partition_append(partition, &admission->batch,
+    } else if ((admission->code = check_transaction(part, partition)) != KAFKA_NONE ||
+               (admission->code = partition_append(partition, &admission->batch,
                                                    admission->bytes)) != KAFKA_NONE) {
         return;
     }
@@ -196,13 +211,8 @@ static void append_part(struct part *part, int16_t acks)
 static void time_out(struct request *request)
 {
     const struct produce *produce = request->work;
-    for (int32_t i = 0; i < produce->count; i++) {
-        struct partition_wait *wait = &produce->parts[i].wait;
-        if (wait->link.list) {
-            list_remove(&wait->link);
-            on_wait_over(wait, KAFKA_REQUEST_TIMED_OUT);
-        }
-    }
+    for (int32_t i = 0; i < produce->count; i++)
+        partition_give_up(&produce->parts[i].wait);
 }
 
 static void refuse_part(struct part *part, bool complain)
@@ -215,7 +225,7 @@ static void refuse_part(struct part *part, bool complain)
                          part->answer->index, admission->why);
 }
 
-void produce_handle(struct request *request)
+static void append_all(struct request *request)
 {
     const struct produce_request *body = request->body;
     struct produce *produce = request->work;
@@ -239,19 +249,23 @@ void produce_handle(struct request *request)
     }
 }
 
-void produce_init_producer_id(struct request *request)
+void produce_handle(struct request *request)
 {
-    const struct init_producer_id_request *body = request->body;
-    struct init_producer_id_response *response = request->response;
-    struct broker *broker = request->broker;
-    response->producer_epoch = -1;
-    if (body->transactional_id.data) {
-        response->error_code = KAFKA_INVALID_REQUEST;
-    } else if (broker->producer_ids_given == PRODUCER_ID_BLOCK) {
-        response->error_code = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
-    } else {
-        response->producer_id = broker->epoch * PRODUCER_ID_BLOCK + broker->producer_ids_given++;
-        response->producer_epoch = 0;
+    const struct produce_request *body = request->body;
+    const struct produce *produce = request->work;
+    if (body->transactional_id.data == NULL) {
+        append_all(request);
+        return;
     }
-    request_respond(request);
+    struct inquiry *inquiry =
+        inquiry_create(request, body->transactional_id, request->header.version >= ADDING_VERSION);
+    for (struct part *part = produce->parts; part < produce->parts + produce->count; part++) {
+        const struct batch *batch = &part->admission.batch;
+        struct partition *partition;
+        if (part->admission.code == KAFKA_NONE && batch->attributes & BATCH_TRANSACTIONAL &&
+            find_partition(part, body->acks, &partition) == KAFKA_NONE)
+            inquiry_include(inquiry, &part->claim, partition, batch->producer_id,
+                            batch->producer_epoch);
+    }
+    inquiry_send(inquiry, append_all);
 }

@@ -71,7 +71,7 @@ PRINTF_LIKE(2, 3) void request_complain(const struct request *request, const cha
 /* The handlers, by file. */
 request_handler handlers_api_versions;
 request_handler metadata_handle, metadata_describe_cluster;
-request_handler produce_prepare, produce_handle, produce_init_producer_id;
+request_handler produce_prepare, produce_handle;
 request_handler fetch_handle;
 request_handler offsets_list, offsets_for_leader_epoch;
 request_handler trim_delete_records;
@@ -80,3 +80,6 @@ request_handler forward_handle;
 request_handler consult_find_coordinator;
 request_handler group_requests_handle, group_requests_heartbeat, group_requests_commit,
     group_requests_fetch, group_requests_describe, group_requests_delete, group_requests_list;
+request_handler txn_requests_handle, txn_requests_init, txn_requests_add_offsets,
+    txn_requests_commit_offsets, txn_requests_describe, txn_requests_list;
+request_handler txn_rescue_describe_producers, txn_rescue_write_markers;

@@ -42,6 +42,8 @@ struct broker {
     struct list peers;
     struct list partitions;
     struct list copiers;
+    struct list couriers;
+    int32_t errands_open;
     struct list hosts;
     struct list waiting_tickets;
     int32_t partitions_opening; /* whose new logs are not ready yet */
@@ -63,6 +65,9 @@ struct broker {
 };
 
 void broker_fail(struct broker *broker, const struct error *error);
+
+/* One that no broker has given out before. */
+int64_t broker_take_producer_id(struct broker *broker);
 
 /* The link has registered, and `broker->cluster` is the coordinator's. */
 void broker_registered(struct broker *broker);

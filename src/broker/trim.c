@@ -33,12 +33,8 @@ static void on_wait_over(struct partition_wait *wait, enum kafka_error code)
 
 static void time_out(struct request *request)
 {
-    ARRAY_EACH (part, ((struct trim *)request->work)->parts) {
-        if ((*part)->wait.link.list) {
-            list_remove(&(*part)->wait.link);
-            on_wait_over(&(*part)->wait, KAFKA_REQUEST_TIMED_OUT);
-        }
-    }
+    ARRAY_EACH (part, ((struct trim *)request->work)->parts)
+        partition_give_up(&(*part)->wait);
 }
 
 static enum kafka_error trim_one(struct request *request, const struct cluster_topic *topic,

@@ -1,11 +1,19 @@
 #include "client/call.h"
 
+/* Later versions of these three mean transaction.version 2, which the tools do not use. */
+static int16_t newest_version(const struct wire_api *api)
+{
+    if (api == &produce_api)
+        return 11;
+    return (int16_t)(api == &end_txn_api || api == &txn_offset_commit_api ? 4 : api->max_version);
+}
+
 struct call *call_create(const struct wire_api *api)
 {
     struct call *call = MEMORY_NEW(struct call);
     call->api = api;
     call->request = wire_allocate(api->request(), 1, &call->arena);
-    call->max_version = api->max_version;
+    call->max_version = newest_version(api);
     return call;
 }
 

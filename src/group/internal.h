@@ -67,7 +67,7 @@ struct position {
     struct list pending; /* in open transactions, oldest first */
     struct group *group;
     struct slice topic;
-    int32_t partition; /* this and the topic's name, which follows, are its key */
+    int32_t partition; /* with the name that follows, its shard_partition_key */
     char name[];
 };
 

@@ -26,12 +26,8 @@ static struct slice key_of(const struct position *position)
 
 struct position *positions_find(const struct group *group, struct slice topic, int32_t partition)
 {
-    uint8_t key[sizeof partition + KAFKA_TOPIC_NAME_MAX];
-    if (group == NULL || topic.size == 0 || topic.size > KAFKA_TOPIC_NAME_MAX)
-        return NULL;
-    memcpy(key, &partition, sizeof partition);
-    memcpy(key + sizeof partition, topic.data, topic.size);
-    return table_get(&group->positions, slice_make(key, sizeof partition + topic.size));
+    struct shard_partition_key key;
+    return group ? table_get(&group->positions, shard_partition_key(&key, topic, partition)) : NULL;
 }
 
 static struct position *find_or_add(struct group *group, struct slice topic, int32_t partition)

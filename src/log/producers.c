@@ -87,6 +87,7 @@ static void apply_marker(struct producers *producers, struct producer *producer,
     if (!marker_parse(batch, &marker))
         return;
     producer->coordinator_epoch = marker.coordinator_epoch;
+    producer->marker_serial = 0;
     struct transaction_span *span =
         (struct transaction_span *)producers_open_transaction(producers, producer->id);
     if (span == NULL)
@@ -128,6 +129,11 @@ void producers_apply(struct producers *producers, const struct batch *batch, int
         apply_marker(producers, producer, batch);
     else
         apply_records(producers, producer, batch);
+}
+
+void producers_note_marker(struct producers *producers, int64_t id, int64_t serial)
+{
+    find_or_add(producers, id)->marker_serial = serial;
 }
 
 static bool holds_back(const struct transaction_span *span, int64_t committed_offset)

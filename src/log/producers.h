@@ -16,6 +16,7 @@
 struct producer {
     int64_t id;
     int64_t seen_ms;
+    int64_t marker_serial;     /* of its last marker, if this process wrote that as leader; or 0 */
     int32_t coordinator_epoch; /* of its last marker, or -1 */
     int16_t epoch;
     int16_t batch_count;
@@ -37,6 +38,9 @@ enum kafka_error producers_check(const struct producers *producers, const struct
 
 /* Takes in a batch that is now in the log. It refuses nothing. */
 void producers_apply(struct producers *producers, const struct batch *batch, int64_t now_ms);
+
+/* After a leader has appended a marker: the number that the coordinator gave it. */
+void producers_note_marker(struct producers *producers, int64_t id, int64_t serial);
 
 /* The producer's open transaction, or NULL. */
 const struct transaction_span *producers_open_transaction(const struct producers *producers,

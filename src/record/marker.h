@@ -3,7 +3,7 @@
  * transaction coordinator). */
 #pragma once
 
-#include "record/batch.h"
+#include "record/builder.h"
 
 struct marker {
     bool committed;
@@ -12,3 +12,7 @@ struct marker {
 
 /* False if the whole batch is anything else, or a marker that compaction emptied. */
 bool marker_parse(const struct batch *batch, struct marker *marker);
+
+/* Leaves the finished batch in `builder`. */
+void marker_build(struct builder *builder, struct marker marker, int64_t producer_id,
+                  int16_t producer_epoch, int64_t timestamp_ms);

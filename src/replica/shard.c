@@ -219,6 +219,14 @@ bool shard_decode(struct slice part, const struct wire_type *type, int16_t flexi
            version >= 0;
 }
 
+struct slice shard_partition_key(struct shard_partition_key *key, struct slice topic, int32_t index)
+{
+    key->index = index;
+    topic.size = MIN(topic.size, sizeof key->topic);
+    builder_copy((uint8_t *)key->topic, topic);
+    return slice_make(key, sizeof key->index + topic.size);
+}
+
 bool shard_filter_passes(const struct slice *words, int32_t count, const char *word)
 {
     for (int32_t i = 0; i < count; i++)

@@ -155,6 +155,15 @@ void shard_answer_as_of(struct shard_call *call, int64_t offset);
 bool shard_hold(struct shard_call *call, struct list *list, int64_t longest_ms);
 void shard_release(struct shard *shard, struct list *list);
 
+/* A partition as a table's key. A name too long for any topic is cut, and still matches none. */
+struct shard_partition_key {
+    int32_t index;
+    char topic[KAFKA_TOPIC_NAME_MAX + 1];
+};
+
+struct slice shard_partition_key(struct shard_partition_key *key, struct slice topic,
+                                 int32_t index);
+
 /* Whether a request's filter, such as the states to list, lets `word` through. */
 bool shard_filter_passes(const struct slice *words, int32_t count, const char *word);
 
