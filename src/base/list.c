@@ -9,6 +9,15 @@ void list_append(struct list *list, struct list_link *link)
     list->count++;
 }
 
+void list_prepend(struct list *list, struct list_link *link)
+{
+    assert(link->list == NULL);
+    *link = (struct list_link){.next = list->first, .list = list};
+    *(list->first ? &list->first->previous : &list->last) = link;
+    list->first = link;
+    list->count++;
+}
+
 void list_remove(struct list_link *link)
 {
     struct list *list = link->list;

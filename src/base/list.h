@@ -18,8 +18,8 @@ struct list_link {
     struct list *list;
 };
 
-/* Adds at the end. */
 void list_append(struct list *list, struct list_link *link);
+void list_prepend(struct list *list, struct list_link *link);
 
 /* Does nothing to a link that is in no list. */
 void list_remove(struct list_link *link);

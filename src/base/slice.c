@@ -10,6 +10,16 @@ char *slice_to_string(struct slice slice)
     return slice.size > 0 ? memcpy(text, slice.data, slice.size) : text;
 }
 
+struct slice slice_copy(struct slice slice)
+{
+    return slice_make(slice_to_string(slice), slice.size);
+}
+
+void slice_free(struct slice slice)
+{
+    memory_free((void *)slice.data);
+}
+
 struct slice slice_trim(struct slice slice)
 {
     while (slice.size > 0 && isspace(slice.data[0]))

@@ -58,6 +58,10 @@ static inline const uint8_t *slice_find(struct slice slice, struct slice part)
 /* A terminated copy, for memory_free(). */
 char *slice_to_string(struct slice slice);
 
+/* The same as a slice, for slice_free(). */
+struct slice slice_copy(struct slice slice);
+void slice_free(struct slice slice);
+
 /* Without the blanks around it. */
 struct slice slice_trim(struct slice slice);
 

@@ -70,7 +70,17 @@ void broker_registered(struct broker *broker)
 static bool listen_for_clients(struct broker *broker, struct error *error)
 {
     const struct broker_options *options = &broker->options;
-    struct listener_options listening = {options->listen, !options->insecure, peer_accept, broker};
+    const struct security *security = &options->security;
+    bool alone = options->coordinators.addresses.count == 0;
+    /* Its clients may be let in only by logging in, and its daemons only by the cluster's key. */
+    bool guarded = alone ? security->has_certificate || broker->cluster.access.users.count > 0
+                         : security->member != NULL;
+    const char *advice = alone ? "give it a certificate with --tls-cert and add users with "
+                                 "mq-auth, as mq-security(7) shows"
+                               : "give every daemon the same --cluster-key from mq-auth keygen, as "
+                                 "mq-security(7) shows";
+    struct listener_options listening = {
+        options->listen, guarded || security->insecure ? NULL : advice, peer_accept, broker};
     broker->listener = listener_open(broker->loop, &listening, error);
     if (broker->listener == NULL)
         return false;
@@ -160,8 +170,8 @@ struct broker *broker_start(struct loop *loop, const struct broker_options *opti
     broker->process_id = uuid_random();
     cluster_init(&broker->cluster);
     struct error error;
-    if (!sort_settings(broker, &error) || !listen_for_clients(broker, &error) ||
-        !open_directory(broker, &error) ||
+    if (!sort_settings(broker, &error) || !open_directory(broker, &error) ||
+        !listen_for_clients(broker, &error) ||
         (options->coordinators.addresses.count == 0 && !start_own_coordinator(broker, &error))) {
         broker_fail(broker, &error);
         return broker;

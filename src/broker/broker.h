@@ -3,7 +3,7 @@
 
 #include "base/loop.h"
 #include "cluster/config.h"
-#include "net/address.h"
+#include "net/security.h"
 
 struct broker;
 
@@ -14,7 +14,7 @@ struct broker_options {
     const char *rack; /* or NULL */
     struct address listen;
     struct address advertise; /* an empty host, or port 0, is that of `listen` */
-    bool insecure;
+    struct security security;
     struct address_list coordinators; /* with none, it runs its own */
     bool recover;                     /* for its own coordinator */
     const struct settings *settings;

@@ -176,7 +176,10 @@ static void on_frame(void *owner, struct frame *frame)
     struct error error;
     copier->fetching = false;
     copier->broker->was_busy |= frame->size > KIB;
-    if (message_read_response(frame_slice(frame), &fetch_api, FETCH_VERSION, copier->correlation_id,
+    bool genuine = copier->session_id != 0 ||
+                   security_admits_daemon(&copier->broker->options.security, copier->channel);
+    if (genuine &&
+        message_read_response(frame_slice(frame), &fetch_api, FETCH_VERSION, copier->correlation_id,
                               &response, &arena, &error) &&
         response.error_code == KAFKA_NONE && response.session_id != 0) {
         copier->session_id = response.session_id;
@@ -257,7 +260,7 @@ static void free_copier(struct copier *copier)
 
 static void send_fetch(void *owner)
 {
-    static const struct channel_events events = {on_frame, on_closed, NULL, FRAME_MAX_BYTES};
+    static const struct channel_events events = {on_frame, on_closed, NULL, FRAME_MAX_BYTES, NULL};
     struct copier *copier = owner;
     const struct cluster_broker *leader = cluster_broker(&copier->broker->cluster, copier->leader);
     if (copier->syncing)
@@ -271,6 +274,7 @@ static void send_fetch(void *owner)
             return;
         copier->address = leader->address;
         copier->channel = channel_connect(copier->broker->loop, &copier->address, &events, copier);
+        channel_secure(copier->channel, copier->broker->options.security.member);
     }
     if (!copier->fetching) {
         write_fetch(copier);

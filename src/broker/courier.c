@@ -87,9 +87,10 @@ static void on_frame(void *owner, struct frame *frame)
         if (errand->correlation_id != correlation_id)
             continue;
         struct error ignored;
-        end(errand, message_read_response(arena_copy(errand->arena, frame_slice(frame)),
-                                          errand->api, ERRAND_VERSION, correlation_id,
-                                          errand->response, errand->arena, &ignored));
+        end(errand, security_admits_daemon(&errand->broker->options.security, courier->channel) &&
+                        message_read_response(arena_copy(errand->arena, frame_slice(frame)),
+                                              errand->api, ERRAND_VERSION, correlation_id,
+                                              errand->response, errand->arena, &ignored));
         break;
     }
     memory_free(frame);
@@ -97,7 +98,7 @@ static void on_frame(void *owner, struct frame *frame)
 
 static struct courier *courier_to(struct broker *broker, const struct cluster_broker *other)
 {
-    static const struct channel_events events = {on_frame, on_closed, NULL, FRAME_MAX_BYTES};
+    static const struct channel_events events = {on_frame, on_closed, NULL, FRAME_MAX_BYTES, NULL};
     LIST_EACH (courier, &broker->couriers, struct courier, link)
         if (courier->to == other->id && courier->epoch == other->epoch)
             return courier;
@@ -105,6 +106,7 @@ static struct courier *courier_to(struct broker *broker, const struct cluster_br
     courier->to = other->id;
     courier->epoch = other->epoch;
     courier->channel = channel_connect(broker->loop, &other->address, &events, courier);
+    channel_secure(courier->channel, broker->options.security.member);
     list_append(&broker->couriers, &courier->link);
     return courier;
 }

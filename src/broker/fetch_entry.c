@@ -1,5 +1,6 @@
 #include "broker/fetch_entry.h"
 
+#include "broker/peer.h"
 #include "replica/divergence.h"
 
 static const struct cluster_topic *find_topic(const struct fetch_entry *entry,
@@ -18,6 +19,13 @@ static enum kafka_error find_partition(struct fetch_entry *entry, const struct r
     const struct cluster_topic *topic = find_topic(entry, &request->broker->cluster);
     if (topic == NULL && entry->session->by_id)
         return KAFKA_UNKNOWN_TOPIC_ID;
+    if (entry->session->of_follower || body->replica_id >= 0) {
+        if (!request->peer->principal.daemon)
+            return KAFKA_CLUSTER_AUTHORIZATION_FAILED;
+    } else if (!principal_may(request, ACL_READ, ACL_TOPIC,
+                              topic ? slice_text(topic->name) : fetch_entry_topic(entry))) {
+        return KAFKA_TOPIC_AUTHORIZATION_FAILED;
+    }
     struct partition *partition;
     enum kafka_error code = partition_find(request->broker, topic, entry->asked.partition,
                                            entry->asked.current_leader_epoch,

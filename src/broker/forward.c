@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "broker/describe.h"
 #include "broker/link.h"
+#include "wire/refusal.h"
 
 /* Long enough for a standby coordinator to take over. */
 #define SHORTEST_WAIT_MS (5 * SECOND_MS)
@@ -63,93 +64,15 @@ void forward_call(struct request *request, const struct wire_api *api, int16_t v
     link_call(request->broker->link, &forward->call);
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define PUSH_TIMEOUT(request, type, array, ...)                                                    \
-    (*WIRE_PUSH(&(request)->arena, type, array) =                                                  \
-         (struct type){.error_code = KAFKA_REQUEST_TIMED_OUT,                                      \
-                       .error_message = slice_text(NO_ANSWER),                                     \
-                       __VA_ARGS__})
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-#define NO_ANSWER "the cluster's coordinator does not answer"
-
-static void time_out_create_topics(struct request *request)
+/* The client's own limit, in the requests that have one. */
+static int64_t timeout_of(const struct request *request)
 {
-    struct create_topics_response *response = request->response;
-    ARRAY_EACH (asked, ((struct create_topics_request *)request->body)->topics)
-        PUSH_TIMEOUT(request, create_topics_response_topic, response->topics, .name = asked->name,
-                     .num_partitions = -1, .replication_factor = -1);
-}
-
-static void time_out_delete_topics(struct request *request)
-{
-    const struct delete_topics_request *body = request->body;
-    struct delete_topics_response *response = request->response;
-    ARRAY_EACH (name, body->topic_names)
-        PUSH_TIMEOUT(request, delete_topics_response_topic, response->topics, .name = *name);
-    ARRAY_EACH (asked, body->topics)
-        PUSH_TIMEOUT(request, delete_topics_response_topic, response->topics, .name = asked->name,
-                     .topic_id = asked->topic_id);
-}
-
-static void time_out_create_partitions(struct request *request)
-{
-    struct create_partitions_response *response = request->response;
-    ARRAY_EACH (asked, ((struct create_partitions_request *)request->body)->topics)
-        PUSH_TIMEOUT(request, create_partitions_response_result, response->results,
-                     .name = asked->name);
-}
-
-static void time_out_alter_configs(struct request *request)
-{
-    struct alter_configs_response *response = request->response;
-    ARRAY_EACH (asked, ((struct alter_configs_request *)request->body)->resources)
-        PUSH_TIMEOUT(request, alter_configs_response_result, response->results,
-                     .resource_type = asked->resource_type, .resource_name = asked->resource_name);
-}
-
-static void time_out_incremental_alter_configs(struct request *request)
-{
-    struct incremental_alter_configs_response *response = request->response;
-    ARRAY_EACH (asked, ((struct incremental_alter_configs_request *)request->body)->resources)
-        PUSH_TIMEOUT(request, incremental_alter_configs_response_result, response->results,
-                     .resource_type = asked->resource_type, .resource_name = asked->resource_name);
-}
-
-static void time_out_alter_reassignments(struct request *request)
-{
-    struct alter_reassignments_response *response = request->response;
-    response->error_code = KAFKA_REQUEST_TIMED_OUT;
-    response->error_message = slice_text(NO_ANSWER);
-}
-
-static void time_out_elect_leaders(struct request *request)
-{
-    ((struct elect_leaders_response *)request->response)->error_code = KAFKA_REQUEST_TIMED_OUT;
-}
-
-#define TIMEOUT_IN(name) offsetof(struct name##_request, timeout_ms)
-
-static const struct forwarded {
-    const struct wire_api *api;
-    request_handler *time_out;
-    ptrdiff_t timeout_offset; /* of the client's own limit in the request, or -1 */
-} forwarded[] = {
-    {&create_topics_api, time_out_create_topics, TIMEOUT_IN(create_topics)},
-    {&delete_topics_api, time_out_delete_topics, TIMEOUT_IN(delete_topics)},
-    {&create_partitions_api, time_out_create_partitions, TIMEOUT_IN(create_partitions)},
-    {&alter_configs_api, time_out_alter_configs, -1},
-    {&incremental_alter_configs_api, time_out_incremental_alter_configs, -1},
-    {&alter_reassignments_api, time_out_alter_reassignments, TIMEOUT_IN(alter_reassignments)},
-    {&elect_leaders_api, time_out_elect_leaders, TIMEOUT_IN(elect_leaders)},
-};
-
-static const struct forwarded *kind_of(const struct request *request)
-{
-    const struct forwarded *kind = forwarded;
-    while (kind->api != request->handler->api)
-        kind++;
-    return kind;
+    const struct wire_type *type = request->handler->api->request();
+    int32_t timeout_ms = LONGEST_WAIT_MS;
+    for (size_t i = 0; i < type->field_count; i++)
+        if (strcmp(type->fields[i].name, "timeout_ms") == 0)
+            memcpy(&timeout_ms, (char *)request->body + type->fields[i].offset, sizeof timeout_ms);
+    return MIN(MAX(timeout_ms, SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
 }
 
 static void finish_created_topics(struct request *request)
@@ -174,7 +97,9 @@ static void relay(struct request *request, void *response)
     if (response)
         request->response = response;
     else
-        kind_of(request)->time_out(request);
+        refusal_fill(request->handler->api, request->body, request->response,
+                     KAFKA_REQUEST_TIMED_OUT, "the cluster's coordinator does not answer",
+                     &request->arena);
     if (request->handler->api == &create_topics_api)
         finish_created_topics(request);
     request_respond(request);
@@ -182,10 +107,6 @@ static void relay(struct request *request, void *response)
 
 void forward_handle(struct request *request)
 {
-    const struct forwarded *kind = kind_of(request);
-    int32_t timeout_ms = LONGEST_WAIT_MS;
-    if (kind->timeout_offset >= 0)
-        memcpy(&timeout_ms, (char *)request->body + kind->timeout_offset, sizeof timeout_ms);
-    forward_call(request, kind->api, request->header.version, request->body,
-                 MIN(MAX(timeout_ms, SHORTEST_WAIT_MS), LONGEST_WAIT_MS), relay);
+    forward_call(request, request->handler->api, request->header.version, request->body,
+                 timeout_of(request), relay);
 }

@@ -82,12 +82,15 @@ static void beat(void *owner)
 static struct channel *open_channel(struct link *link)
 {
     static const struct channel_events events = {link_receive, on_closed, NULL,
-                                                 LINK_FRAME_MAX_BYTES};
+                                                 LINK_FRAME_MAX_BYTES, NULL};
     struct broker *broker = link->broker;
-    if (broker->service == NULL)
-        return channel_connect(broker->loop,
-                               &broker->options.coordinators.addresses.items[link->coordinator],
-                               &events, link);
+    if (broker->service == NULL) {
+        struct channel *channel = channel_connect(
+            broker->loop, &broker->options.coordinators.addresses.items[link->coordinator], &events,
+            link);
+        channel_secure(channel, broker->options.security.member);
+        return channel;
+    }
     struct channel *ends[2];
     struct error why;
     if (!channel_pair(broker->loop, ends, &why)) {

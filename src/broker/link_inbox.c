@@ -3,6 +3,7 @@
 #include "base/notice.h"
 #include "broker/link_state.h"
 #include "broker/partition.h"
+#include "broker/peer.h"
 #include "wire/message.h"
 
 struct delivery {
@@ -64,6 +65,8 @@ static void apply_change(struct link *link, const struct delivery *item)
     }
     if (item->change->brokers.count > 0 && broker->stage != STAGE_JOINING)
         partitions_brokers_changed(broker);
+    if (item->change->users.count > 0 || item->change->whole)
+        peers_review(broker);
     if (item->broker_id < 0)
         return;
     broker_registered(broker);
@@ -104,6 +107,9 @@ static void drain(struct link *link)
 static bool read_change(struct link *link, struct delivery *item, struct error *error)
 {
     struct slice frame = frame_slice(item->frame);
+    if (!link->admitted && !link->broker->service &&
+        !security_admits_daemon(&link->broker->options.security, link->channel))
+        return error_set(error, ERROR_FAILED, SECURITY_NO_DAEMON);
     if (item->correlation_id == LINK_PUSH_ID) {
         struct push_response *push = ARENA_NEW(&item->arena, struct push_response);
         item->change = &push->change;

@@ -1,7 +1,9 @@
 /* Brokers, topics and leaders; and topics that come into being when a producer asks for them. */
 #include "base/clock.h"
 #include "broker/forward.h"
+#include "broker/guard.h"
 #include "broker/link.h"
+#include "broker/principal.h"
 
 #define CREATE_WAIT_MS (2 * SECOND_MS)
 
@@ -21,6 +23,13 @@ static void describe_partition(const struct cluster *cluster, const struct clust
     wire_detach(metadata_response_partition_type(), answer, arena);
 }
 
+static bool may_see(const struct request *request, const struct cluster_topic *topic,
+                    struct slice name)
+{
+    return guard_judge(request, ACL_DESCRIBE, ACL_TOPIC, topic ? slice_text(topic->name) : name) ==
+           KAFKA_NONE;
+}
+
 static void describe_topic(struct request *request, const struct cluster_topic *topic)
 {
     struct arena *arena = &request->arena;
@@ -29,6 +38,9 @@ static void describe_topic(struct request *request, const struct cluster_topic *
         WIRE_PUSH(arena, metadata_response_topic, response->topics);
     answer->name = arena_copy(arena, slice_text(topic->name));
     answer->topic_id = topic->id;
+    if (((const struct metadata_request *)request->body)->include_topic_authorized_operations)
+        answer->topic_authorized_operations =
+            principal_operations(request, ACL_TOPIC, answer->name);
     answer->is_internal = cluster_topic_is_internal(answer->name);
     WIRE_FILL(arena, metadata_response_partition, answer->partitions, topic->partitions.count);
     for (int32_t i = 0; i < topic->partitions.count; i++) {
@@ -46,13 +58,20 @@ static const struct cluster_topic *find_topic(const struct request *request,
                                          : cluster_topic_by_id(cluster, asked->topic_id);
 }
 
-static bool may_create(const struct request *request, const struct metadata_request_topic *asked)
+static bool wants_created(const struct request *request, const struct metadata_request_topic *asked)
 {
     const struct metadata_request *body = request->body;
     return body->allow_auto_topic_creation && request->broker->cluster.config.auto_create_topics &&
            uuid_is_none(asked->topic_id) && !cluster_topic_is_internal(asked->name);
 }
 
+static bool may_create(const struct request *request, const struct metadata_request_topic *asked)
+{
+    return wants_created(request, asked) && may_see(request, NULL, asked->name) &&
+           principal_may_create_topic(request, asked->name);
+}
+
+/* One who may not see a topic cannot tell whether it exists. */
 static void describe_missing(struct request *request, const struct metadata_request_topic *asked)
 {
     struct metadata_response *response = request->response;
@@ -63,6 +82,9 @@ static void describe_missing(struct request *request, const struct metadata_requ
     struct error error;
     if (!uuid_is_none(asked->topic_id)) {
         answer->error_code = KAFKA_UNKNOWN_TOPIC_ID;
+    } else if (!may_see(request, NULL, asked->name) ||
+               wants_created(request, asked) != may_create(request, asked)) {
+        answer->error_code = KAFKA_TOPIC_AUTHORIZATION_FAILED;
     } else if (!kafka_topic_name_check(asked->name, &error)) {
         answer->error_code = KAFKA_INVALID_TOPIC;
         request_complain(request, "%s", error.message);
@@ -75,6 +97,11 @@ static void describe_missing(struct request *request, const struct metadata_requ
 static struct slice cluster_id_text(struct request *request)
 {
     return arena_copy(&request->arena, slice_text(uuid_format(request->broker->cluster.id).text));
+}
+
+static int32_t cluster_operations(const struct request *request)
+{
+    return principal_operations(request, ACL_CLUSTER, slice_text(ACL_CLUSTER_NAME));
 }
 
 static void answer_metadata(struct request *request, void *created)
@@ -97,11 +124,14 @@ static void answer_metadata(struct request *request, void *created)
     if (body->topics.count == WIRE_NULL_ARRAY ||
         (body->topics.count == 0 && request->header.version == 0))
         LIST_EACH (topic, &cluster->topics, struct cluster_topic, link)
-            describe_topic(request, topic);
+            if (may_see(request, topic, SLICE_NULL))
+                describe_topic(request, topic);
+    if (body->include_cluster_authorized_operations)
+        response->cluster_authorized_operations = cluster_operations(request);
     struct table described = {0}; /* so that a small request cannot ask for a huge answer */
     ARRAY_EACH (asked, body->topics) {
         const struct cluster_topic *topic = find_topic(request, asked);
-        if (topic == NULL)
+        if (topic == NULL || !may_see(request, topic, SLICE_NULL))
             describe_missing(request, asked);
         else if (table_get(&described, SLICE_OF(topic->id)) == NULL)
             describe_topic(request, topic);
@@ -143,6 +173,8 @@ void metadata_describe_cluster(struct request *request)
                 (struct describe_cluster_response_broker){
                     record.id, record.host, record.port, record.rack, broker->state == BROKER_DEAD};
     }
+    if (body->include_cluster_authorized_operations)
+        response->cluster_authorized_operations = cluster_operations(request);
     wire_detach(describe_cluster_response_type(), response, &request->arena);
     response->cluster_id = cluster_id_text(request);
     response->controller_id = request->broker->identity.broker_id;

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "broker/fetch_session.h"
+#include "broker/guard.h"
+#include "broker/login.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,6 +20,9 @@
 /* A few bytes can name a partition, and answering takes hundreds. This is room for more
  * than a cluster can have. */
 #define ENTRIES_MAX_BYTES (32 * MIB)
+
+/* To finish the TLS handshake and log in. */
+#define LOGIN_MS (10 * SECOND_MS)
 
 #define COMPLAINTS_PER_TICK 25
 
@@ -82,8 +87,16 @@ static void close_channel(struct peer *peer)
     pump_soon(peer);
 }
 
-static void send_response(struct peer *peer, const struct request *request)
+static void send_response(struct peer *peer, struct request *request)
 {
+    if (request->bare && peer->channel) {
+        struct slice token = ((struct sasl_authenticate_response *)request->response)->auth_bytes;
+        struct buffer *bytes = &channel_output(peer->channel)->bytes;
+        buffer_put_int32(bytes, (int32_t)token.size);
+        buffer_append(bytes, token);
+        return;
+    }
+    guard_finish(request);
     /* Encoding is also what hands a response's sources on, or releases them. */
     struct wire_output unwanted = {0};
     message_write_response(peer->channel ? channel_output(peer->channel) : &unwanted,
@@ -136,7 +149,7 @@ static bool start_next(struct peer *peer)
     request->state = REQUEST_RUNNING;
     if (stage == STAGE_JOINING || stage >= STAGE_CLOSING)
         request_drop(request, false);
-    else
+    else if (guard_admit(request))
         request->handler->handle(request);
     if (peer->channel == NULL)
         hurry(request);
@@ -163,6 +176,8 @@ static void pump(void *owner)
         channel_pause(peer->channel, peer->held_back);
     } else if (peer->requests.count == 0) {
         fetch_session_free(peer->fetch_session);
+        login_free(peer->login);
+        memory_free(peer->principal.name);
         ARRAY_FREE(peer->refused_batches);
         list_remove(&peer->link);
         memory_free(peer);
@@ -209,8 +224,25 @@ void request_drop(struct request *request, bool close)
     request_respond(request);
 }
 
+static void take_bare_token(struct request *request)
+{
+    struct sasl_authenticate_request *body = WIRE_NEW(&request->arena, sasl_authenticate_request);
+    body->auth_bytes = frame_slice(request->frame);
+    request->bare = true;
+    request->handler = handlers_find(sasl_authenticate_api.key);
+    request->body = body;
+    request->response = WIRE_NEW(&request->arena, sasl_authenticate_response);
+}
+
 static bool decode(struct request *request, struct error *error)
 {
+    struct peer *peer = request->peer;
+    if (peer->principal.kind == PRINCIPAL_UNSEEN && !principal_identify(peer, error))
+        return false;
+    if (login_expects_bare_token(peer->login)) {
+        take_bare_token(request);
+        return true;
+    }
     struct cursor cursor = cursor_over(frame_slice(request->frame));
     struct request_header *header = &request->header;
     *header = message_read_header(&cursor);
@@ -220,6 +252,8 @@ static bool decode(struct request *request, struct error *error)
     if (request->handler == NULL)
         return error_set(error, ERROR_FAILED, "request type %d is not served", header->key);
     const struct wire_api *api = request->handler->api;
+    if (peer->principal.kind == PRINCIPAL_STRANGER && !guard_is_public(api))
+        return error_set(error, ERROR_FAILED, "it sent a %s request without logging in", api->name);
     request->response = wire_allocate(api->response(), 1, &request->arena);
     if (header->version < api->min_version || header->version > api->max_version)
         return api == &api_versions_api || /* whose handler names the versions that are */
@@ -295,6 +329,17 @@ static bool has_room(struct broker *broker)
     return false;
 }
 
+static size_t raise_limit(void *owner, size_t size)
+{
+    (void)size;
+    struct peer *peer = owner;
+    bool known =
+        peer->principal.kind != PRINCIPAL_UNSEEN || principal_identify(peer, &(struct error){0});
+    return known && peer->principal.kind != PRINCIPAL_STRANGER
+               ? (size_t)peer->broker->config.socket_request_max_bytes
+               : SECURITY_STRANGER_MAX_BYTES;
+}
+
 void peer_accept(void *owner, struct channel *channel)
 {
     struct broker *broker = owner;
@@ -308,8 +353,12 @@ void peer_accept(void *owner, struct channel *channel)
     peer->address = *channel_peer(channel);
     peer->active_ms = clock_steady_ms();
     list_append(&broker->peers, &peer->link);
-    broker->client_events = (struct channel_events){
-        on_frame, on_closed, on_drained, (size_t)broker->config.socket_request_max_bytes};
+    size_t small_bytes =
+        (size_t)MIN(SECURITY_STRANGER_MAX_BYTES, broker->config.socket_request_max_bytes);
+    broker->client_events =
+        (struct channel_events){on_frame, on_closed, on_drained, small_bytes, raise_limit};
+    channel_secure(channel, broker->options.security.server);
+    peer->near = channel_prove(channel).trusted;
     channel_start(channel, &broker->client_events, peer);
 }
 
@@ -321,12 +370,22 @@ void peers_tick(struct broker *broker, int64_t now_ms)
         LIST_EACH (request, &peer->requests, struct request, link)
             if (request->deadline_ms > 0 && now_ms >= request->deadline_ms)
                 hurry(request);
-        if (peer->used || peer->turn)
+        bool stranger = peer->principal.kind <= PRINCIPAL_STRANGER &&
+                        (peer->principal.kind == PRINCIPAL_STRANGER || !peer->near);
+        if (!stranger && (peer->used || peer->turn))
             peer->active_ms = now_ms;
         peer->used = false;
-        if (peer->channel && now_ms - peer->active_ms > idle_max_ms)
+        if (peer->channel &&
+            now_ms - peer->active_ms > (stranger ? MIN(idle_max_ms, LOGIN_MS) : idle_max_ms))
             close_channel(peer);
     }
+}
+
+void peers_review(struct broker *broker)
+{
+    LIST_EACH (peer, &broker->peers, struct peer, link)
+        if (peer->channel && !principal_review(peer))
+            close_channel(peer);
 }
 
 void peers_resume(struct broker *broker)

@@ -1,13 +1,16 @@
 /* A client's connection: it decodes requests, gives each its turn, and sends the responses. */
 #pragma once
 
-#include "broker/request.h"
+#include "broker/principal.h"
 
 struct peer {
     struct list_link link;
     struct broker *broker;
     struct channel *channel; /* NULL once closed; the rest lasts until its requests have ended */
     struct address address;
+    struct principal principal;
+    struct login *login;
+    bool near;            /* of the broker's own account, so it may wait before it says anything */
     struct list requests; /* oldest first */
     struct request *next; /* the first whose turn has not come, or NULL */
     struct request *turn; /* the one that holds the others up, or NULL */
@@ -34,6 +37,9 @@ void peer_accept(void *broker, struct channel *channel);
 
 /* Deadlines and idleness. */
 void peers_tick(struct broker *broker, int64_t now_ms);
+
+/* Users have changed. Ends the connections of those that are gone. */
+void peers_review(struct broker *broker);
 
 /* The broker has begun to serve. */
 void peers_resume(struct broker *broker);

@@ -2,6 +2,7 @@
  * appended at its turn, and answered once they are safe. */
 #include "broker/admission.h"
 #include "broker/enlisting.h"
+#include "broker/guard.h"
 #include "broker/peer.h"
 #include "record/checksum.h"
 
@@ -157,6 +158,13 @@ static enum kafka_error find_partition(struct part *part, int16_t acks,
     const struct broker *broker = part->request->broker;
     if (acks < KAFKA_ACKS_ALL || acks > KAFKA_ACKS_LEADER)
         return KAFKA_INVALID_REQUIRED_ACKS;
+    const struct produce_request *body = part->request->body;
+    if ((part->admission.batch.attributes & BATCH_TRANSACTIONAL) &&
+        guard_judge(part->request, ACL_WRITE, ACL_TRANSACTIONAL_ID, body->transactional_id) !=
+            KAFKA_NONE)
+        return KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+    if (!principal_may(part->request, ACL_WRITE, ACL_TOPIC, part->topic))
+        return KAFKA_TOPIC_AUTHORIZATION_FAILED;
     if (cluster_topic_is_internal(part->topic))
         return KAFKA_INVALID_TOPIC;
     enum kafka_error code = partition_find(broker, cluster_topic(&broker->cluster, part->topic),

@@ -44,6 +44,9 @@ struct request {
     enum { REQUEST_PREPARING, REQUEST_READY, REQUEST_RUNNING, REQUEST_WAITING, REQUEST_DONE } state;
     struct forward *forward;
     struct consultation *consultation;
+    bool guarded; /* guard.c has a say in the response */
+    void *denied; /* its answers for the parts that it took out */
+    bool bare;    /* a SASL token with no header, to be answered so */
     bool silent;
     bool fatal;
 };
@@ -77,6 +80,8 @@ request_handler offsets_list, offsets_for_leader_epoch;
 request_handler trim_delete_records;
 request_handler describe_configs_handle, describe_log_dirs_handle, describe_reassignments_handle;
 request_handler forward_handle;
+request_handler login_handshake, login_authenticate;
+request_handler permissions_describe_rules, permissions_describe_users, permissions_forward_users;
 request_handler consult_find_coordinator;
 request_handler group_requests_handle, group_requests_heartbeat, group_requests_commit,
     group_requests_fetch, group_requests_describe, group_requests_delete, group_requests_list;

@@ -14,7 +14,7 @@
 /* After a failure the disk may hang, and a supervisor is waiting to start another. */
 #define FAILED_STOP_MS (10 * SECOND_MS)
 
-static const int stop_signals[] = {SIGTERM, SIGINT};
+static const int caught_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct daemon_settings daemon_settings = {.ready_fd = -1};
 
@@ -23,11 +23,21 @@ struct daemon_settings daemon_settings = {.ready_fd = -1};
 struct option_group daemon_options = OPTION_GROUP(
     daemon_settings, {"dir", 0, "DIR", "where it keeps its data", FIELD(TEXT, directory)},
     {"listen", 0, "HOST:PORT", "where it listens; port 0 takes a free one", FIELD(TEXT, listen)},
+    {"cluster-key", 0, "FILE", "the key that the cluster's daemons know each other by",
+     FIELD(TEXT, tls.cluster_key)},
     {"insecure", 0, NULL, "let anyone beyond loopback connect", FIELD(FLAG, insecure)},
     {"config", 0, "FILE", "read options and settings from FILE", FIELD(TEXT, config)},
     {"set", 0, "KEY=VALUE", "a setting, by Kafka's name for it", FIELD(LIST, sets)},
     {"recover", 0, NULL, "rebuild the coordinator's store from the brokers", FIELD(FLAG, recover)},
     {"ready-fd", 0, "N", "write HOST:PORT to N once it serves", FIELD(INT32, ready_fd)});
+
+struct option_group daemon_certificate_options =
+    OPTION_GROUP(daemon_settings,
+                 {"tls-cert", 0, "FILE", "serve TLS with this certificate; SIGHUP reloads it",
+                  FIELD(TEXT, tls.certificate)},
+                 {"tls-key", 0, "FILE", "that certificate's key", FIELD(TEXT, tls.key)},
+                 {"tls-ca", 0, "FILE", "log clients in by certificates from this authority",
+                  FIELD(TEXT, tls.authority)});
 
 struct reading {
     struct daemon *daemon;
@@ -43,7 +53,7 @@ static bool take_setting(void *owner, struct setting setting, struct error *erro
     if (strcmp(setting.key, "config") == 0 || strcmp(setting.key, "set") == 0 ||
         strcmp(setting.key, "recover") == 0)
         return error_set(error, ERROR_USAGE, "--%s is for the command line only", setting.key);
-    struct option_group *groups[] = {&daemon_options, reading->own};
+    struct option_group *groups[] = {&daemon_options, &daemon_certificate_options, reading->own};
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         const struct option_spec *spec = option_find(groups[i], setting.key);
         if (spec)
@@ -104,8 +114,28 @@ static void stop_once(struct daemon *daemon)
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-    (void)number;
-    stop_once(handle->data);
+    struct daemon *daemon = handle->data;
+    struct error error;
+    if (number != SIGHUP)
+        stop_once(daemon);
+    else if (daemon->security.has_certificate && !tls_reload(daemon->security.server, &error))
+        notice("%s; keeping the certificate that was loaded before", error.message);
+}
+
+static bool open_security(struct security *security, struct error *error)
+{
+    const struct tls_files *files = &daemon_settings.tls;
+    if ((files->key || files->authority) && files->certificate == NULL)
+        return error_set(error, ERROR_USAGE, "--tls-key and --tls-ca need --tls-cert");
+    *security = (struct security){.has_certificate = files->certificate != NULL,
+                                  .takes_certificates = files->authority != NULL,
+                                  .insecure = daemon_settings.insecure};
+    if (files->cluster_key &&
+        (security->member = tls_open(
+             TLS_MEMBER, &(struct tls_files){.cluster_key = files->cluster_key}, error)) == NULL)
+        return false;
+    return (!files->certificate && !files->cluster_key) ||
+           (security->server = tls_open(TLS_SERVER, files, error)) != NULL;
 }
 
 bool daemon_open(struct daemon *daemon, struct option_group *own, int32_t default_port,
@@ -119,20 +149,22 @@ bool daemon_open(struct daemon *daemon, struct option_group *own, int32_t defaul
         return error_set(error, ERROR_USAGE, "--ready-fd: descriptor %d is not open",
                          daemon_settings.ready_fd);
 
+    if (!open_security(&daemon->security, error))
+        return false;
+
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    signal(SIGHUP, SIG_IGN);
     memory_keep_warm();
 
     daemon->loop = loop_create();
-    daemon->signals = arena_allocate(&daemon->arena, COUNT_OF(stop_signals), sizeof(uv_signal_t));
-    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+    daemon->signals = arena_allocate(&daemon->arena, COUNT_OF(caught_signals), sizeof(uv_signal_t));
+    for (size_t i = 0; i < COUNT_OF(caught_signals); i++) {
         uv_signal_init(loop_uv(daemon->loop), &daemon->signals[i]);
         daemon->signals[i].data = daemon;
-        uv_signal_start(&daemon->signals[i], on_signal, stop_signals[i]);
+        uv_signal_start(&daemon->signals[i], on_signal, caught_signals[i]);
     }
     notice_show_times();
     return true;
@@ -184,12 +216,14 @@ void daemon_free(struct daemon *daemon)
 {
     if (daemon->loop) {
         timer_stop(&daemon->patience);
-        for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        for (size_t i = 0; i < COUNT_OF(caught_signals); i++) {
             uv_close((uv_handle_t *)&daemon->signals[i], NULL);
-            signal(stop_signals[i], SIG_IGN);
+            signal(caught_signals[i], SIG_IGN);
         }
         loop_destroy(daemon->loop);
     }
+    tls_free(daemon->security.server);
+    tls_free(daemon->security.member);
     settings_free(&daemon->settings);
     arena_free(&daemon->arena);
 }

@@ -6,7 +6,8 @@
 #include "base/loop.h"
 #include "cli/options.h"
 #include "cluster/config.h"
-#include "net/address.h"
+#include "net/security.h"
+#include "net/tls.h"
 
 struct daemon_settings {
     const char *directory;
@@ -16,16 +17,19 @@ struct daemon_settings {
     int32_t ready_fd;
     bool recover;
     bool insecure;
+    struct tls_files tls;
 };
 
 extern struct daemon_settings daemon_settings;
 extern struct option_group daemon_options;
+extern struct option_group daemon_certificate_options; /* for one that serves clients */
 
 struct daemon {
     struct loop *loop;
     struct settings settings; /* from the file and --set */
     struct path directory;
     struct address listen;
+    struct security security;
 
     /* Must end with daemon_stopped(). */
     void (*stop)(struct daemon *daemon);

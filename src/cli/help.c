@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #define LEFT_COLUMNS 28
+#define SCREEN_COLUMNS 80
 
 /* Ends the line that began at `start`, with `text` in its second column. */
 static void finish_line(struct buffer *out, size_t start, const char *text)
@@ -25,7 +26,26 @@ static void write_options(struct buffer *out, const struct command *command)
 {
     for (size_t i = 0; i < COMMAND_GROUPS_MAX && command->groups[i]; i++)
         for (size_t j = 0; j < command->groups[i]->count; j++)
-            write_option(out, &command->groups[i]->specs[j]);
+            if (command->groups[i]->specs[j].help)
+                write_option(out, &command->groups[i]->specs[j]);
+}
+
+/* Those with no words of their own share lines, so that the help fits a screen. */
+static void write_bare_options(struct buffer *out, const struct command *program)
+{
+    size_t start = out->size;
+    buffer_printf(out, "  -h, --help, --version");
+    for (size_t i = 0; i < COMMAND_GROUPS_MAX && program->groups[i]; i++) {
+        for (size_t j = 0; j < program->groups[i]->count; j++) {
+            const struct option_spec *spec = &program->groups[i]->specs[j];
+            if (spec->help)
+                continue;
+            bool wraps = out->size - start + strlen(spec->name) + 4 >= SCREEN_COLUMNS;
+            start = wraps ? out->size + 2 : start;
+            buffer_printf(out, ",%s--%s", wraps ? "\n      " : " ", spec->name);
+        }
+    }
+    buffer_put_byte(out, '\n');
 }
 
 static void write_subcommands(struct buffer *out, const struct command *program)
@@ -53,7 +73,7 @@ void help_write(struct buffer *out, const struct command *program, const struct 
     if (command != program)
         write_options(out, command);
     write_options(out, program);
-    buffer_printf(out, "  -h, --help, --version\n");
+    write_bare_options(out, program);
     if (command->examples)
         buffer_printf(out, "\nExamples:\n");
     struct slice rest = slice_text(command->examples);

@@ -19,7 +19,7 @@ struct option_spec {
     const char *name;     /* after "--" */
     char letter;          /* after "-", or 0 */
     const char *argument; /* as --help calls it; NULL for a flag */
-    const char *help;
+    const char *help;     /* NULL if its name says enough */
     option_parser *parse;
     size_t offset; /* of the field in the group's values */
 };

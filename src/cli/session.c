@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/notice.h"
 #include "cli/settings.h"
+#include "cli/sign_in.h"
 #include "cli/units.h"
 
 #include <stdlib.h>
@@ -18,6 +19,7 @@ static struct session {
     int64_t timeout_ms;
     const char *config;
     const char *profile;
+    struct sign_in sign_in;
 } session = {.brokers = "127.0.0.1", .timeout_ms = 30 * SECOND_MS};
 
 static bool parse_brokers(const char *text, void *field, struct error *error)
@@ -39,7 +41,14 @@ struct option_group session_settings = OPTION_GROUP(
     {"broker", 'b', "HOST:PORT,...", "the cluster; else $MQ_BROKER, else 127.0.0.1:9092",
      OPTION_FIELD(parse_brokers, const char *, struct session, brokers)},
     {"timeout", 0, "DURATION", "the longest wait without progress (30s)",
-     OPTION_FIELD(parse_timeout, int64_t, struct session, timeout_ms)});
+     OPTION_FIELD(parse_timeout, int64_t, struct session, timeout_ms)},
+    {"tls", 0, NULL, NULL, OPTION_FLAG(struct session, sign_in.tls)},
+    {"tls-ca", 0, "FILE", NULL, OPTION_TEXT(struct session, sign_in.files.authority)},
+    {"tls-cert", 0, "FILE", NULL, OPTION_TEXT(struct session, sign_in.files.certificate)},
+    {"tls-key", 0, "FILE", NULL, OPTION_TEXT(struct session, sign_in.files.key)},
+    {"user", 0, "NAME", NULL, OPTION_TEXT(struct session, sign_in.user)},
+    {"password-file", 0, "FILE", NULL, OPTION_TEXT(struct session, sign_in.password_file)},
+    {"mechanism", 0, "NAME", NULL, OPTION_TEXT(struct session, sign_in.mechanism)});
 
 struct option_group session_file_options = OPTION_GROUP(
     session,
@@ -107,10 +116,12 @@ struct client *session_open(bool outlast, struct error *error)
     struct client_options options = {.outlast = outlast, .warn = notice};
     struct client *client = NULL;
     if (read_file(&arena, error) && read_environment(error) &&
-        address_parse_list(session.brokers, DEFAULT_PORT, &options.seeds, error)) {
+        address_parse_list(session.brokers, DEFAULT_PORT, &options.seeds, error) &&
+        (options.credentials = sign_in_open(&session.sign_in, error))) {
         options.timeout_ms = session.timeout_ms;
         client = client_create(&options);
     }
+    credentials_release(options.credentials);
     ARRAY_FREE(options.seeds.addresses);
     arena_free(&arena);
     return client;

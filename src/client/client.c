@@ -13,6 +13,7 @@ struct client *client_create(const struct client_options *options)
 {
     struct client *client = MEMORY_NEW(struct client);
     client->loop = loop_create();
+    client->credentials = credentials_retain(options->credentials);
     client->timeout_ms = options->timeout_ms;
     client->outlast = options->outlast;
     client->warn = options->warn;
@@ -27,6 +28,7 @@ struct client *client_create_beside(const struct client *first)
     struct client *client = MEMORY_NEW(struct client);
     *client = (struct client){.loop = first->loop,
                               .borrows_loop = true,
+                              .credentials = credentials_retain(first->credentials),
                               .timeout_ms = first->timeout_ms,
                               .outlast = first->outlast,
                               .warn = first->warn,
@@ -47,6 +49,7 @@ void client_destroy(struct client *client)
     ARRAY_FREE(client->nodes);
     if (!client->borrows_loop)
         loop_destroy(client->loop);
+    credentials_release(client->credentials);
     memory_free(client);
 }
 
@@ -66,6 +69,7 @@ struct client_node *client_node_at(struct client *client, const struct address *
     /* Half the timeout leaves the other half for trying a fresh connection. */
     struct connection connection = {.loop = client->loop,
                                     .address = *address,
+                                    .credentials = client->credentials,
                                     .patience_ms = MAX(client->timeout_ms / 2, SECOND_MS)};
     struct client_node *node = MEMORY_NEW(struct client_node);
     *node = (struct client_node){.id = -1, .control = connection, .data = connection};

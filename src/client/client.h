@@ -13,8 +13,9 @@
 
 struct client_options {
     struct address_list seeds;
-    int64_t timeout_ms; /* bounds any wait without progress */
-    bool outlast;       /* warn of an outage and wait for its end, however long */
+    struct credentials *credentials; /* or NULL; the client keeps a reference */
+    int64_t timeout_ms;              /* bounds any wait without progress */
+    bool outlast;                    /* warn of an outage and wait for its end, however long */
     PRINTF_LIKE(1, 2) void (*warn)(const char *text, ...);
 };
 
@@ -29,6 +30,7 @@ struct client_node {
 struct client {
     struct loop *loop;
     bool borrows_loop;
+    struct credentials *credentials;
     int64_t timeout_ms;
     bool outlast;
     PRINTF_LIKE(1, 2) void (*warn)(const char *text, ...);

@@ -39,7 +39,10 @@ static void on_closed(void *owner, const struct error *why)
     LIST_EACH (call, &connection->calls, struct call, link)
         finish(call, &failure);
     call_free(connection->versions);
-    connection->versions = NULL;
+    call_free(connection->login_call);
+    connection->versions = connection->login_call = NULL;
+    login_exchange_free(&connection->login);
+    connection->ready = false;
     loop_stop(connection->loop);
 }
 
@@ -141,6 +144,28 @@ static bool read_answer(struct connection *connection, struct call *call, struct
                                  call->correlation_id, response, &call->arena, error);
 }
 
+/* After the greeting, or a step of logging in. */
+static bool go_on_opening(struct connection *connection, const struct call *answered,
+                          struct error *error)
+{
+    struct call *next;
+    if (!login_exchange_step(&connection->login, connection->credentials, connection->channel,
+                             answered, &next, error))
+        return false;
+    call_free(connection->login_call);
+    connection->login_call = next;
+    connection->ready = next == NULL;
+    if (next == NULL) {
+        LIST_EACH (waiting, &connection->calls, struct call, link)
+            start_call(connection, waiting);
+        return true;
+    }
+    list_prepend(&connection->calls, &next->link);
+    start_call(connection, next);
+    *error = next->error;
+    return !next->failed;
+}
+
 static void on_frame(void *owner, struct frame *frame)
 {
     struct connection *connection = owner;
@@ -156,11 +181,10 @@ static void on_frame(void *owner, struct frame *frame)
         on_closed(connection, &error);
         return;
     }
-    bool greeted = call == connection->versions;
     finish(call, NULL);
-    if (greeted) {
-        LIST_EACH (waiting, &connection->calls, struct call, link)
-            start_call(connection, waiting);
+    if (!connection->ready && !go_on_opening(connection, call, &error)) {
+        on_closed(connection, &error);
+        return;
     }
     watch_first_call(connection);
     loop_stop(connection->loop);
@@ -173,6 +197,8 @@ static void open_channel(struct connection *connection)
         .frame = on_frame, .closed = on_closed, .frame_max_bytes = 2 * BATCH_MAX_BYTES};
     connection->channel =
         channel_connect(connection->loop, &connection->address, &events, connection);
+    channel_secure(connection->channel,
+                   connection->credentials ? connection->credentials->tls : NULL);
     connection->versions = call_create(&api_versions_api);
     list_append(&connection->calls, &connection->versions->link);
     write_call(connection, connection->versions);
@@ -184,7 +210,7 @@ void connection_send(struct connection *connection, struct call *call)
     if (connection->channel == NULL)
         open_channel(connection);
     list_append(&connection->calls, &call->link);
-    if (connection->versions->finished)
+    if (connection->ready)
         start_call(connection, call);
     if (idle)
         watch_first_call(connection);

@@ -5,16 +5,20 @@
  * it has news. */
 #pragma once
 
-#include "client/call.h"
+#include "client/login.h"
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 struct connection {
     struct loop *loop;
     struct address address;
-    int64_t patience_ms; /* after so much silence it is taken for dead */
+    int64_t patience_ms;                   /* after so much silence it is taken for dead */
+    const struct credentials *credentials; /* or NULL */
 
     struct channel *channel;
-    struct call *versions; /* finished once the greeting is over */
+    struct call *versions;
+    struct call *login_call; /* the one under way */
+    struct login_exchange login;
+    bool ready; /* greeted, and logged in */
     struct list calls;
     int32_t last_correlation_id;
     uint64_t queued_bytes;

@@ -58,6 +58,8 @@ struct cluster_change cluster_snapshot(const struct cluster *cluster, struct are
         .recovered_version = cluster->recovered_version,
     };
     WIRE_BORROW(change.runs, cluster->runs);
+    WIRE_BORROW(change.users, cluster->access.users);
+    WIRE_BORROW(change.added_rules, cluster->access.rules);
     WIRE_BORROW(change.settings, cluster->settings.list);
     ARRAY_EACH (broker, cluster->brokers)
         WIRE_PUSH_VALUE(arena, change.brokers, cluster_broker_record(broker));
@@ -181,6 +183,7 @@ static void make_way(struct cluster *cluster, const struct cluster_change *chang
         if (table_get(&named, SLICE_OF(topic->id)) == NULL)
             delete_topic(cluster, topic, observer);
     table_free(&named);
+    access_free(&cluster->access);
     cluster->runs.count = cluster->brokers.count = 0;
 }
 
@@ -229,6 +232,13 @@ bool cluster_apply(struct cluster *cluster, const struct cluster_change *change,
     }
     ARRAY_EACH (id, change->deleted_topics)
         delete_topic(cluster, cluster_topic_by_id(cluster, *id), observer);
+
+    ARRAY_EACH (user, change->users)
+        access_put_user(&cluster->access, user);
+    ARRAY_EACH (rule, change->removed_rules)
+        access_remove_rule(&cluster->access, rule);
+    ARRAY_EACH (rule, change->added_rules)
+        access_add_rule(&cluster->access, rule);
 
     bool fits = true;
     ARRAY_EACH (record, change->topics) {

@@ -15,6 +15,7 @@ void cluster_free(struct cluster *cluster)
     ARRAY_FREE(cluster->runs);
     ARRAY_FREE(cluster->brokers);
     settings_free(&cluster->settings);
+    access_free(&cluster->access);
 }
 
 struct cluster_broker *cluster_broker(const struct cluster *cluster, int32_t id)

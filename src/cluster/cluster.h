@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
+#include "cluster/access.h"
 #include "cluster/broker_set.h"
 #include "cluster/config.h"
 #include "net/address.h"
@@ -72,6 +73,7 @@ struct cluster {
     struct table topics_by_name;
     struct table topics_by_id;
     int32_t partition_count;
+    struct access access;
 };
 
 /* How an owner hears of what a change does. The state is whole only once cluster_apply() returns,

@@ -139,14 +139,13 @@ static int32_t index_of(const struct settings *settings, const struct config_key
 
 static struct setting_record copy_record(struct slice name, struct slice value)
 {
-    return (struct setting_record){slice_make(slice_to_string(name), name.size),
-                                   slice_make(slice_to_string(value), value.size)};
+    return (struct setting_record){slice_copy(name), slice_copy(value)};
 }
 
 static void free_record(const struct setting_record *record)
 {
-    memory_free((void *)record->name.data);
-    memory_free((void *)record->value.data);
+    slice_free(record->name);
+    slice_free(record->value);
 }
 
 struct slice settings_get(const struct settings *settings, const struct config_key *key)

@@ -45,6 +45,7 @@ struct config {
 
     /* One broker's. */
     int64_t connections_max_idle_ms;
+    int64_t local_accounts;
     int64_t producer_id_expiration_ms;
     int64_t socket_request_max_bytes;
 

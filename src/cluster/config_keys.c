@@ -83,6 +83,7 @@ const struct config_key config_keys[] = {
             LONG(transactional_id_expiration_ms, "604800000", 1)),
 
     BROKER("connections.max.idle.ms", LONG(connections_max_idle_ms, "600000", 1)),
+    BROKER("local.accounts.enable", BOOLEAN(local_accounts, "true")),
     BROKER("producer.id.expiration.ms", INT(producer_id_expiration_ms, "86400000", 1, INT32_MAX)),
     BROKER("socket.request.max.bytes", INT(socket_request_max_bytes, "104857600", 1024, GIB)),
     {0},

@@ -1,6 +1,7 @@
 /* The records of the cluster's state, and the messages between broker and coordinator. */
 #pragma once
 
+#include "wire/kafka.h"
 #include "wire/stored.h"
 
 #define WIRE_DESCRIPTIONS "cluster/messages.def"

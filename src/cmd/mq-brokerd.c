@@ -82,7 +82,7 @@ static bool run(struct operands operands, struct error *error)
         .rack = settings.rack,
         .listen = daemon.listen,
         .advertise = daemon_address(&daemon),
-        .insecure = daemon_settings.insecure,
+        .security = daemon.security,
         .recover = daemon_settings.recover,
         .settings = &daemon.settings,
         .ready = daemon_ready,
@@ -107,7 +107,7 @@ static const struct command program = {
     .examples = "mq-brokerd &\n"
                 "mq-brokerd --dir /srv/mq --set log.retention.hours=48\n"
                 "mq-brokerd --dir /srv/mq2 --listen 127.0.0.1:9093 --coord 127.0.0.1:9091\n",
-    .groups = {&daemon_options, &own_options},
+    .groups = {&daemon_options, &own_options, &daemon_certificate_options},
     .run = run,
 };
 

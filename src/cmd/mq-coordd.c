@@ -109,8 +109,11 @@ static bool start(struct daemon *daemon, struct error *error)
         if (key->scope == SCOPE_BROKER && settings_get(&daemon->settings, key).data)
             return error_set(error, ERROR_USAGE,
                              "%s is a setting of one broker; give it to mq-brokerd", key->name);
-    struct listener_options listening = {daemon->listen, !daemon_settings.insecure, accept_broker,
-                                         NULL};
+    bool guarded = daemon->security.member || daemon->security.insecure;
+    struct listener_options listening = {
+        daemon->listen,
+        guarded ? NULL : "give every daemon the same --cluster-key from mq-auth keygen",
+        accept_broker, NULL};
     listener = listener_open(daemon->loop, &listening, error);
     if (listener == NULL)
         return false;
@@ -119,6 +122,7 @@ static bool start(struct daemon *daemon, struct error *error)
         .store = open_store(daemon, error),
         .settings = &daemon->settings,
         .recover = daemon_settings.recover,
+        .security = daemon->security,
         .failed = daemon_failed,
         .owner = daemon,
     };

@@ -17,6 +17,9 @@ static const struct coord_route routes[] = {
     {&alter_configs_api, configs_alter},
     {&incremental_alter_configs_api, configs_alter_incrementally},
     {&alter_reassignments_api, moves_alter},
+    {&create_acls_api, permissions_create_rules},
+    {&delete_acls_api, permissions_delete_rules},
+    {&alter_users_api, permissions_alter_users},
     {&elect_leaders_api, election_elect_leaders},
 };
 
@@ -104,28 +107,19 @@ const struct cluster_change *coord_take_change(struct coord *coord)
     return &coord->change;
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define RECORD(coord, array, name, value)                                                          \
-    do {                                                                                           \
-        struct cluster_change *change = coord_change(coord);                                       \
-        WIRE_PUSH_VALUE(&(coord)->arena, change->array, value);                                    \
-        wire_detach(name##_type(), &ARRAY_LAST(change->array), &(coord)->arena);                   \
-    } while (0)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 void coord_record_broker(struct coord *coord, const struct cluster_broker *broker)
 {
-    RECORD(coord, brokers, broker_record, cluster_broker_record(broker));
+    COORD_RECORD(coord, brokers, broker_record, cluster_broker_record(broker));
 }
 
 void coord_record_topic(struct coord *coord, const struct cluster_topic *topic)
 {
-    RECORD(coord, topics, topic_record, cluster_topic_record(topic));
+    COORD_RECORD(coord, topics, topic_record, cluster_topic_record(topic));
 }
 
 void coord_record_partition(struct coord *coord, const struct cluster_topic *topic, int32_t index)
 {
-    RECORD(coord, partitions, partition_record, cluster_partition_record(topic, index));
+    COORD_RECORD(coord, partitions, partition_record, cluster_partition_record(topic, index));
 }
 
 void coord_activate(struct coord *coord)

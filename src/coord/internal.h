@@ -20,6 +20,16 @@ struct refusal {
     ((answer)->error_code = (int16_t)(refusal).code,                                               \
      (answer)->error_message = arena_copy(arena, slice_text((refusal).error.message)))
 
+/* Adds a copy of `value`, a `struct name`, to an array of the change being built. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define COORD_RECORD(coord, array, name, value)                                                    \
+    do {                                                                                           \
+        struct cluster_change *built = coord_change(coord);                                        \
+        WIRE_PUSH_VALUE(&(coord)->arena, built->array, value);                                     \
+        wire_detach(name##_type(), &ARRAY_LAST(built->array), &(coord)->arena);                    \
+    } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* coord.c: each records what it is given in the change being built. */
 struct cluster_change *coord_change(struct coord *coord);
 void coord_record_broker(struct coord *coord, const struct cluster_broker *broker);
@@ -101,6 +111,11 @@ bool configs_set(struct settings *settings, struct slice name, struct slice valu
                  struct refusal *refusal);
 void configs_alter(struct coord *coord, const struct coord_call *call);
 void configs_alter_incrementally(struct coord *coord, const struct coord_call *call);
+
+/* permissions.c */
+void permissions_create_rules(struct coord *coord, const struct coord_call *call);
+void permissions_delete_rules(struct coord *coord, const struct coord_call *call);
+void permissions_alter_users(struct coord *coord, const struct coord_call *call);
 
 /* recover.c: says whether the state is rebuilt now. */
 bool recover_take(struct coord *coord, const struct register_request *request,

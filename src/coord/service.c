@@ -148,6 +148,9 @@ static bool handle(struct session *session, struct slice frame, struct arena *ar
     struct service *service = session->service;
     struct cursor cursor = cursor_over(frame);
     struct request_header header = message_read_header(&cursor);
+    if (session->broker == NO_BROKER &&
+        !security_admits_daemon(&service->options.security, session->channel))
+        return error_set(error, ERROR_FAILED, SECURITY_NO_DAEMON);
     const struct coord_route *route = session->broker == NO_BROKER ? NULL : coord_route(header.key);
     const struct wire_api *api = session->broker == NO_BROKER ? &register_api
                                  : route                      ? route->api
@@ -210,14 +213,26 @@ static void on_frame(void *owner, struct frame *frame)
     memory_free(frame);
 }
 
+static size_t raise_limit(void *owner, size_t size)
+{
+    (void)size;
+    const struct session *session = owner;
+    return security_admits_daemon(&session->service->options.security, session->channel)
+               ? LINK_FRAME_MAX_BYTES
+               : SECURITY_STRANGER_MAX_BYTES;
+}
+
 void service_accept(void *owner, struct channel *channel)
 {
-    static const struct channel_events events = {on_frame, on_closed, NULL, LINK_FRAME_MAX_BYTES};
+    static const struct channel_events events = {on_frame, on_closed, NULL,
+                                                 SECURITY_STRANGER_MAX_BYTES, raise_limit};
     struct service *service = owner;
     struct session *session = MEMORY_NEW(struct session);
     *session = (struct session){
         .service = service, .channel = channel, .broker = NO_BROKER, .heard_ms = clock_steady_ms()};
     list_append(&service->sessions, &session->link);
+    channel_secure(channel, service->options.security.server);
+    channel_prove(channel);
     channel_start(channel, &events, session);
 }
 

@@ -4,7 +4,7 @@
 
 #include "cluster/config.h"
 #include "cluster/state_store.h"
-#include "net/channel.h"
+#include "net/security.h"
 
 struct service;
 
@@ -12,6 +12,7 @@ struct service_options {
     struct state_store *store; /* taken over, also on failure */
     const struct settings *settings;
     bool recover;
+    struct security security;
 
     /* The store has failed for good, and the owner should stop the service. */
     void (*failed)(void *owner, const struct error *error);

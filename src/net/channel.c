@@ -1,7 +1,9 @@
+#include "net/account.h"
 #include "net/dial.h"
 #include "net/inbox.h"
 #include "net/outbox.h"
 #include "net/socket.h"
+#include "net/tunnel.h"
 
 #include <netinet/tcp.h>
 #include <unistd.h>
@@ -12,8 +14,12 @@ struct channel {
     const struct channel_events *events; /* NULL before the start and after the end */
     void *owner;
     struct address peer;
-    struct dial *dial; /* until connected */
-    int fd;            /* -1 until connected */
+    struct dial *dial;          /* until connected */
+    struct transport transport; /* its descriptor is -1 until connected */
+    const struct tls *tls;
+    bool unheard; /* it was accepted, and its first byte will tell whether TLS is spoken */
+    enum { PEER_UNASKED, PEER_FAR, PEER_UNKNOWN, PEER_KNOWN } nearness;
+    uid_t account;
     uv_poll_t poll;
     int watched; /* the events that `poll` waits for */
     struct inbox inbox;
@@ -33,7 +39,7 @@ static void watch(struct channel *channel)
     int wanted = 0;
     if (channel->events && !channel->failure)
         wanted = (channel->paused ? 0 : UV_READABLE) | (channel->socket_full ? UV_WRITABLE : 0);
-    if (channel->fd < 0 || wanted == channel->watched)
+    if (channel->transport.fd < 0 || wanted == channel->watched)
         return;
     channel->watched = wanted;
     uv_poll_start(&channel->poll, wanted, on_ready); /* which stops it if nothing is wanted */
@@ -54,16 +60,55 @@ static void fail(struct channel *channel, const struct error *why)
 
 static void send_queued(struct channel *channel)
 {
-    if (channel->fd < 0 || channel->failure || outbox_backlog_bytes(&channel->outbox) == 0)
+    struct tunnel *tunnel = channel->transport.tunnel;
+    if (channel->transport.fd < 0 || channel->failure ||
+        (outbox_backlog_bytes(&channel->outbox) == 0 && !tunnel_has_output(tunnel)))
         return;
     struct error why;
-    if (!outbox_write(&channel->outbox, channel->fd, &why)) {
+    if (!outbox_write(&channel->outbox, &channel->transport, &why) ||
+        (tunnel && !tunnel_flush(tunnel, &why))) {
         fail(channel, &why);
         return;
     }
-    channel->socket_full = outbox_backlog_bytes(&channel->outbox) > 0;
-    channel->owes_drained = !channel->socket_full;
+    /* Until the handshake is over, what is queued waits for the other side and not for room. */
+    bool drained = outbox_backlog_bytes(&channel->outbox) == 0 && !tunnel_has_output(tunnel);
+    channel->socket_full =
+        tunnel_has_output(tunnel) || (!drained && (!tunnel || tunnel_is_open(tunnel)));
+    channel->owes_drained = drained;
     watch(channel);
+}
+
+static bool hear_first_byte(struct channel *channel, struct error *error)
+{
+    struct transport *transport = &channel->transport;
+    uint8_t byte = 0;
+    ssize_t count = transport_read_result(recv(transport->fd, &byte, 1, MSG_PEEK), error);
+    channel->unheard = count == 0;
+    if (byte != TUNNEL_FIRST_BYTE)
+        return count >= 0;
+    if (channel->tls == NULL)
+        return error_set(error, ERROR_FAILED,
+                         "it speaks TLS, and this daemon has no certificate or cluster key");
+    transport->tunnel = tunnel_open(channel->tls, transport->fd, "");
+    return true;
+}
+
+static bool receive(struct channel *channel, struct error *error)
+{
+    if (channel->unheard && !hear_first_byte(channel, error))
+        return false;
+    if (channel->unheard)
+        return true;
+    struct tunnel *tunnel = channel->transport.tunnel;
+    do {
+        if (!inbox_read(&channel->inbox, &channel->transport, channel->events, channel->owner,
+                        error))
+            return false;
+    } while (tunnel_has_input(tunnel));
+    /* Reading moves the handshake along, which can give it more to say or let it send. */
+    if (tunnel && (tunnel_has_output(tunnel) || outbox_backlog_bytes(&channel->outbox) > 0))
+        service_soon(channel);
+    return true;
 }
 
 /* Any event may close the channel; its memory lasts until the loop's turn ends. */
@@ -105,8 +150,7 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         service_soon(channel);
     }
     struct error why;
-    if ((events & UV_READABLE) &&
-        !inbox_read(&channel->inbox, channel->fd, channel->events->frame_max_bytes, &why))
+    if ((events & UV_READABLE) && !receive(channel, &why))
         fail(channel, &why);
     if (status < 0)
         watch(channel);
@@ -115,7 +159,7 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 
 static void attach(struct channel *channel, int fd)
 {
-    channel->fd = fd;
+    channel->transport.fd = fd;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     uv_poll_init(loop_uv(channel->loop), &channel->poll, fd);
@@ -127,7 +171,7 @@ static struct channel *create(struct loop *loop, const struct address *peer)
     struct channel *channel = MEMORY_NEW(struct channel);
     channel->loop = loop;
     channel->peer = *peer;
-    channel->fd = -1;
+    channel->transport.fd = -1;
     return channel;
 }
 
@@ -135,6 +179,7 @@ struct channel *channel_adopt(struct loop *loop, int fd, const struct address *p
 {
     struct channel *channel = create(loop, peer);
     attach(channel, fd);
+    channel->unheard = true;
     return channel;
 }
 
@@ -147,6 +192,8 @@ static void on_dialled(void *owner, int fd, const struct error *why)
         return;
     }
     attach(channel, fd);
+    if (channel->tls)
+        channel->transport.tunnel = tunnel_open(channel->tls, fd, channel->peer.host);
     watch(channel);
     service_soon(channel);
 }
@@ -195,12 +242,13 @@ void channel_close(struct channel *channel)
     memory_free(channel->failure);
     if (channel->dial)
         dial_cancel(channel->dial);
-    if (channel->fd < 0) {
+    if (channel->transport.fd < 0) {
         memory_free(channel);
         return;
     }
+    tunnel_close(channel->transport.tunnel);
     uv_close((uv_handle_t *)&channel->poll, free_channel);
-    close(channel->fd);
+    close(channel->transport.fd);
 }
 
 struct wire_output *channel_output(struct channel *channel)
@@ -243,4 +291,30 @@ void channel_pause(struct channel *channel, bool paused)
 const struct address *channel_peer(const struct channel *channel)
 {
     return &channel->peer;
+}
+
+void channel_secure(struct channel *channel, const struct tls *tls)
+{
+    channel->tls = tls;
+}
+
+struct channel_proof channel_prove(struct channel *channel)
+{
+    const struct transport *transport = &channel->transport;
+    if (channel->nearness == PEER_UNASKED)
+        channel->nearness = !account_is_near(transport->fd)                     ? PEER_FAR
+                            : account_of_peer(transport->fd, &channel->account) ? PEER_KNOWN
+                                                                                : PEER_UNKNOWN;
+    struct channel_proof proof = {
+        .loopback = channel->nearness != PEER_FAR,
+        .encrypted = transport->tunnel != NULL,
+        .member = transport->tunnel && tunnel_is_member(transport->tunnel),
+        .trusted = channel->nearness == PEER_KNOWN &&
+                   (channel->account == 0 || channel->account == geteuid()),
+    };
+    if (channel->nearness == PEER_KNOWN && !proof.trusted)
+        account_name(channel->account, proof.account, sizeof proof.account);
+    if (transport->tunnel)
+        tunnel_certified_name(transport->tunnel, proof.certified, sizeof proof.certified);
+    return proof;
 }

@@ -35,6 +35,9 @@ struct channel_events {
 
     /* A longer frame closes the channel. */
     size_t frame_max_bytes;
+
+    /* Optional: asked for the limit instead, when a frame of that size is over the one above. */
+    size_t (*raise_limit)(void *owner, size_t size);
 };
 
 /* Looks the host up and tries its addresses in turn. Frames can be queued at once. */
@@ -71,11 +74,32 @@ void channel_pause(struct channel *channel, bool paused);
 
 const struct address *channel_peer(const struct channel *channel);
 
+struct tls;
+
+/* Call it before the loop runs again. A channel that connects then speaks TLS, and
+ * one from a listener does if its peer begins so. NULL is allowed. */
+void channel_secure(struct channel *channel, const struct tls *tls);
+
+/* What the connection itself proves of the other side. */
+struct channel_proof {
+    bool loopback;
+    bool encrypted;
+    bool member;         /* it has the cluster's key */
+    bool trusted;        /* on loopback, it runs as this process's own user, or root */
+    char account[64];    /* on loopback, if it is known and not trusted */
+    char certified[256]; /* the name in its certificate */
+};
+
+/* What TLS proves is there once a frame has begun. The account is looked up at the
+ * first call, which should come early: a peer that has left cannot be asked after. */
+struct channel_proof channel_prove(struct channel *channel);
+
 struct listener;
 
 struct listener_options {
     struct address address; /* port 0 takes any free one */
-    bool loopback_only;     /* any other address is an ERROR_USAGE */
+    const char
+        *loopback_only; /* unless NULL, any other address is an ERROR_USAGE with this advice */
     void (*accepted)(void *owner, struct channel *channel);
     void *owner;
 };

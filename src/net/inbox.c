@@ -1,8 +1,5 @@
 #include "net/inbox.h"
 
-#include <errno.h>
-#include <sys/uio.h>
-
 /* Small frames are read many at a time and copied out; large ones are read in place. */
 #define SCRATCH_BYTES (64 * KIB)
 #define SCRATCH_AFTER_LARGE_BYTES (2 * KIB)
@@ -18,9 +15,13 @@ static void add_filled(struct inbox *inbox, size_t count)
     inbox->filled = 0;
 }
 
-static bool start_frame(struct inbox *inbox, size_t max_bytes, struct error *error)
+static bool start_frame(struct inbox *inbox, const struct channel_events *events, void *owner,
+                        struct error *error)
 {
     size_t size = (uint32_t)bytes_load32(inbox->length);
+    size_t max_bytes = events->frame_max_bytes;
+    if (size > max_bytes && events->raise_limit)
+        max_bytes = events->raise_limit(owner, size);
     if (size == 0 || size > max_bytes)
         return error_set(error, ERROR_FAILED,
                          "a message claims %zu bytes, where 1 to %zu are allowed; the other side "
@@ -32,8 +33,8 @@ static bool start_frame(struct inbox *inbox, size_t max_bytes, struct error *err
     return true;
 }
 
-static bool distribute(struct inbox *inbox, struct slice bytes, size_t max_bytes,
-                       struct error *error)
+static bool distribute(struct inbox *inbox, struct slice bytes, const struct channel_events *events,
+                       void *owner, struct error *error)
 {
     while (bytes.size > 0) {
         struct frame *frame = inbox->partial;
@@ -45,13 +46,14 @@ static bool distribute(struct inbox *inbox, struct slice bytes, size_t max_bytes
             add_filled(inbox, count);
         else if (count < wanted)
             inbox->filled += count;
-        else if (!start_frame(inbox, max_bytes, error))
+        else if (!start_frame(inbox, events, owner, error))
             return false;
     }
     return true;
 }
 
-bool inbox_read(struct inbox *inbox, int fd, size_t frame_max_bytes, struct error *error)
+bool inbox_read(struct inbox *inbox, struct transport *transport,
+                const struct channel_events *events, void *owner, struct error *error)
 {
     uint8_t scratch[SCRATCH_BYTES];
     struct frame *frame = inbox->partial;
@@ -61,21 +63,14 @@ bool inbox_read(struct inbox *inbox, int fd, size_t frame_max_bytes, struct erro
         {frame ? frame->bytes + inbox->filled : NULL, missing},
         {scratch, large ? SCRATCH_AFTER_LARGE_BYTES : SCRATCH_BYTES},
     };
-    ssize_t count = readv(fd, parts, COUNT_OF(parts));
-    if (count < 0 && (errno == EAGAIN || errno == EINTR))
-        return true;
-    if (count < 0) {
-        error_system(error, "the connection was lost");
-        error->kind = ERROR_RETRY;
-        return false;
-    }
-    if (count == 0)
-        return error_set(error, ERROR_RETRY, "the other side closed the connection");
+    ssize_t count = transport_read(transport, parts, COUNT_OF(parts), error);
+    if (count <= 0)
+        return count == 0;
 
     size_t in_place = MIN((size_t)count, missing);
     if (frame)
         add_filled(inbox, in_place);
-    return distribute(inbox, slice_make(scratch, (size_t)count - in_place), frame_max_bytes, error);
+    return distribute(inbox, slice_make(scratch, (size_t)count - in_place), events, owner, error);
 }
 
 void inbox_free(struct inbox *inbox)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/channel.h"
+#include "net/transport.h"
 
 struct inbox {
     struct list frames;    /* whole, and not yet taken */
@@ -12,7 +13,8 @@ struct inbox {
     bool after_large; /* the last frame was large, so the next may well be */
 };
 
-/* Reads from `fd` once. False when the connection is over; see channel_events. */
-bool inbox_read(struct inbox *inbox, int fd, size_t frame_max_bytes, struct error *error);
+/* Reads once. `events` and `owner` judge each frame's size. False when the connection is over. */
+bool inbox_read(struct inbox *inbox, struct transport *transport,
+                const struct channel_events *events, void *owner, struct error *error);
 
 void inbox_free(struct inbox *inbox);

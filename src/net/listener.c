@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/notice.h"
+#include "net/account.h"
 #include "net/socket.h"
 
 #include <errno.h>
@@ -20,14 +21,6 @@ struct listener {
     struct timer rest;
     int64_t quiet_until_ms;
 };
-
-static bool is_loopback(const struct sockaddr *address)
-{
-    const void *any = address;
-    if (address->sa_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)any)->sin6_addr);
-    return ntohl(((const struct sockaddr_in *)any)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-}
 
 static struct address describe(const struct sockaddr_storage *socket_address, socklen_t size)
 {
@@ -85,11 +78,11 @@ static int bind_socket(const struct addrinfo *found, const struct listener_optio
                        struct error *error)
 {
     struct address_text name = address_format(&options->address);
-    if (options->loopback_only && !is_loopback(found->ai_addr)) {
+    if (options->loopback_only && !account_is_loopback(found->ai_addr)) {
         error_set(error, ERROR_USAGE,
-                  "refusing to listen on %s, where anyone who reaches it could read and delete "
-                  "everything; listen on 127.0.0.1, or give --insecure on a network that you trust",
-                  name.text);
+                  "refusing to listen on %s, where anyone could read and delete everything; %s, or "
+                  "give --insecure on a network that you trust",
+                  name.text, options->loopback_only);
         return -1;
     }
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

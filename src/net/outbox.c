@@ -1,48 +1,40 @@
 #include "net/outbox.h"
 
-#include <errno.h>
-#include <sys/sendfile.h>
-#include <sys/socket.h>
-
 #define PARTS_MAX 256
 
 /* Sends what lies in memory, up to the next file. `next` is the first unsent splice. */
-static ssize_t send_memory(const struct outbox *outbox, int fd, int32_t next)
+static ssize_t send_memory(const struct outbox *outbox, struct transport *transport, int32_t next,
+                           struct error *error)
 {
     const struct wire_output *queue = &outbox->queue;
     struct iovec parts[PARTS_MAX];
-    struct msghdr message = {.msg_iov = parts};
+    size_t count = 0;
     size_t at = outbox->bytes_sent;
     size_t skip = outbox->source_sent;
-    int flags = MSG_NOSIGNAL;
-    for (int32_t i = next; message.msg_iovlen + 2 <= PARTS_MAX; i++, skip = 0) {
+    bool more = false;
+    for (int32_t i = next; count + 2 <= PARTS_MAX; i++, skip = 0) {
         bool last = i >= queue->splices.count;
         size_t end = last ? queue->bytes.size : queue->splices.items[i].at;
-        parts[message.msg_iovlen++] = (struct iovec){queue->bytes.data + at, end - at};
+        parts[count++] = (struct iovec){queue->bytes.data + at, end - at};
         at = end;
         if (last)
             break;
         const struct wire_source *source = queue->splices.items[i].source;
         if (source->bytes == NULL) {
-            flags |= MSG_MORE;
+            more = true;
             break;
         }
-        parts[message.msg_iovlen++] =
-            (struct iovec){(uint8_t *)source->bytes + skip, source->size - skip};
+        parts[count++] = (struct iovec){(uint8_t *)source->bytes + skip, source->size - skip};
     }
-    return sendmsg(fd, &message, flags);
+    return transport_write(transport, parts, count, more, error);
 }
 
-static ssize_t send_file(const struct outbox *outbox, int fd, struct wire_source *source)
+static ssize_t send_file(const struct outbox *outbox, struct transport *transport,
+                         struct wire_source *source, struct error *error)
 {
-    int file = source->file(source);
-    off_t position = source->position + (off_t)outbox->source_sent;
-    ssize_t count =
-        file < 0 ? 0 : sendfile(fd, file, &position, source->size - outbox->source_sent);
-    if (count != 0)
-        return count;
-    errno = ENODATA; /* it was cut or deleted after the response was made */
-    return -1;
+    return transport_send_file(transport, source->file(source),
+                               source->position + (int64_t)outbox->source_sent,
+                               source->size - outbox->source_sent, error);
 }
 
 /* Accounts for `count` sent bytes, and returns the first splice still unsent. */
@@ -78,7 +70,7 @@ static void compact(struct outbox *outbox)
     outbox->bytes_sent = 0;
 }
 
-bool outbox_write(struct outbox *outbox, int fd, struct error *error)
+bool outbox_write(struct outbox *outbox, struct transport *transport, struct error *error)
 {
     struct wire_output *queue = &outbox->queue;
     int32_t next = 0;
@@ -87,16 +79,11 @@ bool outbox_write(struct outbox *outbox, int fd, struct error *error)
         const struct wire_splice *splices = queue->splices.items;
         bool at_file = next < queue->splices.count && splices[next].at == outbox->bytes_sent &&
                        !splices[next].source->bytes;
-        ssize_t count =
-            at_file ? send_file(outbox, fd, splices[next].source) : send_memory(outbox, fd, next);
-        if (count < 0) {
-            usable = errno == EAGAIN || errno == EINTR;
-            if (!usable) {
-                error_system(error, "the connection was lost");
-                error->kind = ERROR_RETRY;
-            }
+        ssize_t count = at_file ? send_file(outbox, transport, splices[next].source, error)
+                                : send_memory(outbox, transport, next, error);
+        usable = count >= 0;
+        if (count <= 0)
             break;
-        }
         next = advance(outbox, next, (size_t)count);
     }
     ARRAY_REMOVE(queue->splices, 0, next);

@@ -2,6 +2,7 @@
  * Zeroed is empty, and when all is sent it holds no memory. */
 #pragma once
 
+#include "net/transport.h"
 #include "wire/wire.h"
 
 struct outbox {
@@ -11,7 +12,7 @@ struct outbox {
 };
 
 /* Sends until all is out or the socket is full. False when the connection is over. */
-bool outbox_write(struct outbox *outbox, int fd, struct error *error);
+bool outbox_write(struct outbox *outbox, struct transport *transport, struct error *error);
 
 static inline size_t outbox_backlog_bytes(const struct outbox *outbox)
 {

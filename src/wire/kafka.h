@@ -53,6 +53,34 @@ enum kafka_config_operation {
     KAFKA_CONFIG_SUBTRACT,
 };
 
+/* The parts of an access rule. The first of each stands only in filters. */
+enum kafka_acl_resource {
+    ACL_ANY_RESOURCE = 1,
+    ACL_TOPIC,
+    ACL_GROUP,
+    ACL_CLUSTER,
+    ACL_TRANSACTIONAL_ID
+};
+enum kafka_acl_pattern { ACL_ANY_PATTERN = 1, ACL_MATCH, ACL_LITERAL, ACL_PREFIXED };
+enum kafka_acl_permission { ACL_ANY_PERMISSION = 1, ACL_DENY, ACL_ALLOW };
+enum kafka_acl_operation {
+    ACL_ANY_OPERATION = 1,
+    ACL_ALL,
+    ACL_READ,
+    ACL_WRITE,
+    ACL_CREATE,
+    ACL_DELETE,
+    ACL_ALTER,
+    ACL_DESCRIBE,
+    ACL_CLUSTER_ACTION,
+    ACL_DESCRIBE_CONFIGS,
+    ACL_ALTER_CONFIGS,
+    ACL_IDEMPOTENT_WRITE,
+};
+
+#define ACL_CLUSTER_NAME "kafka-cluster"
+#define ACL_USER_PREFIX "User:"
+
 #define KAFKA_TOPIC_NAME_MAX 249
 
 /* Letters, digits, '.', '_' and '-', but not "." or "..". Such a name is safe in a path. */

@@ -312,7 +312,7 @@ struct node *fleet_add_broker(void)
     node->options = (struct broker_options){
         .directory = node->directory,
         .id = node->id,
-        .insecure = true,
+        .security.insecure = true,
         .coordinators = given.coordinators,
         .settings = &given.of_brokers,
         .open_files_max = 64,

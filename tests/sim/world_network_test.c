@@ -53,7 +53,7 @@ static void listen_on(const char *host)
 {
     struct error error;
     server.process = process_start(server.machine);
-    struct listener_options options = {address_make(slice_text(host), 9), false, on_accepted,
+    struct listener_options options = {address_make(slice_text(host), 9), NULL, on_accepted,
                                        &server};
     CHECK_OK(listener_open(process_loop(server.process), &options, &error));
 }

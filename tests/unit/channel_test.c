@@ -89,8 +89,8 @@ static void turn(void)
 
 static struct listener *open_listener(const char *host, int32_t port)
 {
-    struct listener_options options = {address_make(slice_text(host), port), true, on_accepted,
-                                       &server};
+    struct listener_options options = {address_make(slice_text(host), port), "secure it",
+                                       on_accepted, &server};
     return listener_open(loop, &options, &error);
 }
 

@@ -69,7 +69,10 @@ static void deliver_one(struct channel *channel)
 {
     struct packet *packet = take_packet(channel);
     size_t size = packet->size;
-    if (size == 0 || size > channel->events->frame_max_bytes) {
+    size_t max_bytes = channel->events->frame_max_bytes;
+    if (size > max_bytes && channel->events->raise_limit)
+        max_bytes = channel->events->raise_limit(channel->owner, size);
+    if (size == 0 || size > max_bytes) {
         memory_free(packet);
         while (channel->arrived.count > 0)
             memory_free(take_packet(channel));
@@ -197,4 +200,17 @@ void channel_pause(struct channel *channel, bool paused)
 const struct address *channel_peer(const struct channel *channel)
 {
     return &channel->other->address;
+}
+
+void channel_secure(struct channel *channel, const struct tls *tls)
+{
+    (void)channel;
+    CHECK(tls == NULL);
+}
+
+/* There is one account in this world. */
+struct channel_proof channel_prove(struct channel *channel)
+{
+    (void)channel;
+    return (struct channel_proof){.loopback = true, .trusted = true};
 }
