@@ -73,8 +73,7 @@ static bool listen_for_clients(struct broker *broker, struct error *error)
     const struct security *security = &options->security;
     bool alone = options->coordinators.addresses.count == 0;
     /* Its clients may be let in only by logging in, and its daemons only by the cluster's key. */
-    bool guarded = alone ? security->has_certificate || broker->cluster.access.users.count > 0
-                         : security->member != NULL;
+    bool guarded = alone ? security->has_certificate : security->member != NULL;
     const char *advice = alone ? "give it a certificate with --tls-cert and add users with "
                                  "mq-auth, as mq-security(7) shows"
                                : "give every daemon the same --cluster-key from mq-auth keygen, as "
@@ -82,6 +81,11 @@ static bool listen_for_clients(struct broker *broker, struct error *error)
     struct listener_options listening = {
         options->listen, guarded || security->insecure ? NULL : advice, peer_accept, broker};
     broker->listener = listener_open(broker->loop, &listening, error);
+    if (broker->listener == NULL && error->kind == ERROR_USAGE && alone &&
+        link_remembers_users(options->directory)) {
+        listening.loopback_only = NULL;
+        broker->listener = listener_open(broker->loop, &listening, error);
+    }
     if (broker->listener == NULL)
         return false;
     broker->address = options->advertise.host[0] ? options->advertise : options->listen;
@@ -170,8 +174,8 @@ struct broker *broker_start(struct loop *loop, const struct broker_options *opti
     broker->process_id = uuid_random();
     cluster_init(&broker->cluster);
     struct error error;
-    if (!sort_settings(broker, &error) || !open_directory(broker, &error) ||
-        !listen_for_clients(broker, &error) ||
+    if (!sort_settings(broker, &error) || !listen_for_clients(broker, &error) ||
+        !open_directory(broker, &error) ||
         (options->coordinators.addresses.count == 0 && !start_own_coordinator(broker, &error))) {
         broker_fail(broker, &error);
         return broker;

@@ -12,6 +12,9 @@ struct partition;
 /* Loads the remembered state into `broker->cluster`. */
 struct link *link_open(struct broker *broker, struct error *error);
 
+/* A look at that state which neither locks nor makes the directory. */
+bool link_remembers_users(const char *directory);
+
 void link_connect(struct link *link);
 
 /* Ends all calls, and stays disconnected. */

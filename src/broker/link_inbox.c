@@ -185,13 +185,30 @@ static void on_written(void *owner, int count, const struct error *failure)
     finish_freeing(link);
 }
 
+static struct state_store *open_memory(const char *directory)
+{
+    return state_file_open(path_format("%s/cluster", directory).text, -1);
+}
+
+bool link_remembers_users(const char *directory)
+{
+    struct state_store *store = open_memory(directory);
+    struct cluster cluster;
+    cluster_init(&cluster);
+    bool has_users = keeper_load(store, &cluster, &(int64_t){0}, &(struct error){0}) &&
+                     cluster.access.users.count > 0;
+    cluster_free(&cluster);
+    store->close(store);
+    return has_users;
+}
+
 struct link *link_open(struct broker *broker, struct error *error)
 {
     struct link *link = MEMORY_NEW(struct link);
     link->broker = broker;
     link->keeper = (struct keeper){
         .loop = broker->loop,
-        .store = state_file_open(path_format("%s/cluster", broker->options.directory).text, -1),
+        .store = open_memory(broker->options.directory),
         .cluster = &broker->cluster,
         .written = on_written,
         .owner = link,
