@@ -67,7 +67,11 @@ void admission_finish(struct admission *admission, const struct config *config)
 {
     struct batch *batch = &admission->batch;
     bool append_time = config->timestamp_type == TIMESTAMP_LOG_APPEND;
-    if ((int64_t)batch->size > config->max_message_bytes) {
+    if (config->mirror_enable) {
+        admission_refuse(
+            admission, KAFKA_POLICY_VIOLATION,
+            "the topic is a mirror, and takes no other records until 'mq-replicate promote'");
+    } else if ((int64_t)batch->size > config->max_message_bytes) {
         admission_refuse(admission, KAFKA_MESSAGE_TOO_LARGE,
                          "the batch is larger than max.message.bytes");
     } else if (config->cleanup_policy & CLEANUP_COMPACT && !admission->summary.all_keyed) {

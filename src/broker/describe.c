@@ -47,7 +47,7 @@ static void describe_resource(struct request *request, const struct cluster_topi
     const struct describe_configs_request *body = request->body;
     for (const struct config_key *key = config_keys; key->name; key++) {
         const char *name = topic ? key->name : key->daemon_name;
-        if ((topic && key->scope != SCOPE_TOPIC) || !is_asked_for(asked, name))
+        if (name == NULL || (topic && key->scope != SCOPE_TOPIC) || !is_asked_for(asked, name))
             continue;
         struct described value = describe_setting(request, topic, key);
         struct describe_configs_response_config *config =
@@ -60,7 +60,9 @@ static void describe_resource(struct request *request, const struct cluster_topi
         if (body->include_synonyms)
             *WIRE_PUSH(&request->arena, describe_configs_response_synonym, config->synonyms) =
                 (struct describe_configs_response_synonym){
-                    slice_text(value.source == KAFKA_SOURCE_TOPIC ? key->name : key->daemon_name),
+                    slice_text(value.source == KAFKA_SOURCE_TOPIC || !key->daemon_name
+                                   ? key->name
+                                   : key->daemon_name),
                     value.text, (int8_t)value.source};
     }
 }

@@ -125,9 +125,9 @@ void fetch_entry_add_records(struct fetch_entry *entry, struct request *request,
     struct fetch_response_partition *answer = &entry->answer;
     answer->records.source = read->source;
     answer->has_gaps = entry->session->of_follower && read->has_gaps;
-    if (entry->session->of_follower)
+    if (entry->session->of_follower || body->wants_arrivals)
         add_arrivals(answer, &log->arrivals, read, &request->arena);
-    else if (body->isolation_level == KAFKA_READ_COMMITTED)
+    if (body->isolation_level == KAFKA_READ_COMMITTED)
         for (const struct transaction_span *span = NULL;
              (span =
                   producers_next_aborted(&log->producers, read->offset, read->end_offset, span));)

@@ -46,6 +46,21 @@ static enum kafka_error judge_doomed_topic(struct request *request, void *item)
                        asked->name.data ? asked->name : slice_text(topic->name));
 }
 
+/* A mirror chooses offsets and deletes records, which is more than writing. */
+static enum kafka_error judge_mirror(struct request *request, void *item)
+{
+    ARRAY_EACH (asked, ((const struct mirror_request *)item)->partitions) {
+        const struct cluster_topic *topic =
+            cluster_topic_by_id(&request->broker->cluster, asked->topic_id);
+        enum kafka_error code =
+            topic ? guard_judge(request, ACL_ALTER, ACL_TOPIC, slice_text(topic->name))
+                  : KAFKA_UNKNOWN_TOPIC_ID;
+        if (code != KAFKA_NONE)
+            return code;
+    }
+    return KAFKA_NONE;
+}
+
 static enum kafka_error judge_configs(struct request *request, int8_t type, struct slice name)
 {
     bool changes = request->handler->api != &describe_configs_api;
@@ -161,6 +176,7 @@ static const struct guard_rule rules[] = {
     RULE(describe_cluster, ANYONE),
 
     RULE(list_offsets, EACH(list_offsets, topics, name, DESCRIBE, TOPIC)),
+    RULE(mirror, JUDGED(judge_mirror)),
     RULE(offset_for_leader_epoch, EACH(offset_for_leader_epoch, topics, topic, DESCRIBE, TOPIC)),
     RULE(delete_records, EACH(delete_records, topics, name, DELETE, TOPIC)),
     RULE(create_topics, EACH_JUDGED(create_topics, topics, judge_new_topic)),

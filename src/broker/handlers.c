@@ -50,6 +50,7 @@ static const struct handler handlers[] = {
     {&describe_producers_api, txn_rescue_describe_producers, NULL},
     {&describe_transactions_api, txn_requests_describe, NULL},
     {&list_transactions_api, txn_requests_list, NULL},
+    {&mirror_api, mirror_handle, mirror_prepare},
 };
 
 const struct handler *handlers_find(int16_t key)

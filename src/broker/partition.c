@@ -143,11 +143,17 @@ static void report_failure(struct broker *broker, const struct error *error)
 
 enum kafka_error partition_append(struct partition *partition, struct batch *batch, uint8_t *bytes)
 {
+    batch_stamp(batch, bytes, partition->log->end_offset, partition->leader_epoch);
+    return partition_append_stamped(partition, slice_make(bytes, batch->size), NULL);
+}
+
+enum kafka_error partition_append_stamped(struct partition *partition, struct slice batches,
+                                          const struct arrivals *arrivals)
+{
     assert(partition->leads);
     struct log *log = partition->log;
-    batch_stamp(batch, bytes, log->end_offset, partition->leader_epoch);
     struct error error;
-    if (!log_append(log, slice_make(bytes, batch->size), NULL, &error)) {
+    if (!log_append(log, batches, arrivals, &error)) {
         report_failure(partition->broker, &error);
         return KAFKA_STORAGE_ERROR;
     }

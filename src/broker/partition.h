@@ -87,6 +87,10 @@ enum kafka_error partition_find(const struct broker *broker, const struct cluste
 /* A leader's append of one checked batch at `bytes`, which gets its offset and epoch here. */
 enum kafka_error partition_append(struct partition *partition, struct batch *batch, uint8_t *bytes);
 
+/* The same for batches that have theirs, as log_append() takes them. */
+enum kafka_error partition_append_stamped(struct partition *partition, struct slice batches,
+                                          const struct arrivals *arrivals);
+
 /* False, with no call to `done`, if the wait is over already. */
 bool partition_await(struct partition *partition, enum wait_kind kind, struct partition_wait *wait);
 

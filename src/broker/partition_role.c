@@ -48,7 +48,7 @@ static void configure_log(const struct partition *partition, bool leads)
                       .flush_messages = config->flush_messages,
                       .flush_ms = config->flush_ms == INT64_MAX ? -1 : config->flush_ms,
                       .compaction = compaction,
-                      .leads = leads,
+                      .leads = leads && !config->mirror_enable, /* its source trims it */
                       .sole = partition_state(partition)->replicas.count == 1,
                   });
 }

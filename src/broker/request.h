@@ -88,3 +88,4 @@ request_handler group_requests_handle, group_requests_heartbeat, group_requests_
 request_handler txn_requests_handle, txn_requests_init, txn_requests_add_offsets,
     txn_requests_commit_offsets, txn_requests_describe, txn_requests_list;
 request_handler txn_rescue_describe_producers, txn_rescue_write_markers;
+request_handler mirror_prepare, mirror_handle;

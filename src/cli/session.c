@@ -11,6 +11,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#define DEFAULT_BROKERS "127.0.0.1"
 #define DEFAULT_PORT 9092
 #define SYSTEM_FILE "/etc/mq/client.conf"
 
@@ -20,7 +21,7 @@ static struct session {
     const char *config;
     const char *profile;
     struct sign_in sign_in;
-} session = {.brokers = "127.0.0.1", .timeout_ms = 30 * SECOND_MS};
+} session = {.brokers = DEFAULT_BROKERS, .timeout_ms = 30 * SECOND_MS};
 
 static bool parse_brokers(const char *text, void *field, struct error *error)
 {
@@ -110,19 +111,44 @@ static bool read_environment(struct error *error)
            parse_brokers(brokers, &session.brokers, error) || error_wrap(error, "$MQ_BROKER");
 }
 
+static struct client *create_client(bool outlast, struct loop *loop, struct error *error)
+{
+    struct client_options options = {
+        .loop = loop, .timeout_ms = session.timeout_ms, .outlast = outlast, .warn = notice};
+    struct client *client = NULL;
+    if (address_parse_list(session.brokers, DEFAULT_PORT, &options.seeds, error) &&
+        (options.credentials = sign_in_open(&session.sign_in, error)))
+        client = client_create(&options);
+    credentials_release(options.credentials);
+    ARRAY_FREE(options.seeds.addresses);
+    return client;
+}
+
 struct client *session_open(bool outlast, struct error *error)
 {
     struct arena arena = {0};
-    struct client_options options = {.outlast = outlast, .warn = notice};
-    struct client *client = NULL;
-    if (read_file(&arena, error) && read_environment(error) &&
-        address_parse_list(session.brokers, DEFAULT_PORT, &options.seeds, error) &&
-        (options.credentials = sign_in_open(&session.sign_in, error))) {
-        options.timeout_ms = session.timeout_ms;
-        client = client_create(&options);
-    }
-    credentials_release(options.credentials);
-    ARRAY_FREE(options.seeds.addresses);
+    struct client *client = read_file(&arena, error) && read_environment(error)
+                                ? create_client(outlast, NULL, error)
+                                : NULL;
+    arena_free(&arena);
+    return client;
+}
+
+struct client *session_open_other(const struct client *first, const char *brokers,
+                                  const char *profile, struct error *error)
+{
+    /* Nothing that was given for the first cluster may be sent to this one. */
+    if (session.sign_in.user && session.sign_in.password_file == NULL)
+        unsetenv("MQ_PASSWORD");
+    session = (struct session){.brokers = brokers ? brokers : DEFAULT_BROKERS,
+                               .timeout_ms = first->timeout_ms,
+                               .config = session.config,
+                               .profile = profile};
+    session_settings.given = 0;
+    struct arena arena = {0};
+    struct client *client = profile == NULL || read_file(&arena, error)
+                                ? create_client(first->outlast, first->loop, error)
+                                : NULL;
     arena_free(&arena);
     return client;
 }

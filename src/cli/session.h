@@ -13,6 +13,11 @@ extern struct option_group session_file_options;
 /* A client for client_destroy(). With `outlast` it waits for the end of any outage. */
 struct client *session_open(bool outlast, struct error *error);
 
+/* Afterwards, a client of another cluster on the same loop: the one at `brokers`, or the one that
+ * the settings file's `profile` describes. Destroy it first. */
+struct client *session_open_other(const struct client *first, const char *brokers,
+                                  const char *profile, struct error *error);
+
 typedef bool session_action(struct client *client, struct operands operands, struct error *error);
 
 /* Calls the action with a client. */

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <stdio.h>
+
 /* How long a question may stay open before another broker is asked too. */
 #define HEDGE_MS 150
 
@@ -28,6 +30,12 @@ void catalog_free(struct catalog *catalog)
         memory_free(topic);
     }
     table_free(&catalog->topics);
+}
+
+void catalog_forget(struct client *client)
+{
+    catalog_free(&client->catalog);
+    client->catalog = (struct catalog){.informant = client->catalog.informant};
 }
 
 struct catalog_topic *catalog_get(const struct client *client, struct slice name)
@@ -102,6 +110,8 @@ static void learn(struct client *client, const struct metadata_response *respons
         client_node_at(client, &address)->id = broker->node_id;
     }
     client->catalog.controller_id = response->controller_id;
+    snprintf(client->catalog.cluster_id, sizeof client->catalog.cluster_id, "%.*s",
+             SLICE_PRINT(response->cluster_id));
     ARRAY_EACH (told, response->topics)
         learn_topic(catalog_add(client, told->name), told);
 }

@@ -51,9 +51,13 @@ struct catalog {
     int64_t answer_count;
     int64_t answered_ms;
     int32_t controller_id;
+    char cluster_id[64];
 };
 
 void catalog_free(struct catalog *catalog);
+
+/* Starts afresh. Nothing may still point to a topic. */
+void catalog_forget(struct client *client);
 
 /* NULL if it was never added or listed. */
 struct catalog_topic *catalog_get(const struct client *client, struct slice name);

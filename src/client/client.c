@@ -12,7 +12,8 @@
 struct client *client_create(const struct client_options *options)
 {
     struct client *client = MEMORY_NEW(struct client);
-    client->loop = loop_create();
+    client->borrows_loop = options->loop != NULL;
+    client->loop = options->loop ? options->loop : loop_create();
     client->credentials = credentials_retain(options->credentials);
     client->timeout_ms = options->timeout_ms;
     client->outlast = options->outlast;

@@ -14,6 +14,7 @@
 struct client_options {
     struct address_list seeds;
     struct credentials *credentials; /* or NULL; the client keeps a reference */
+    struct loop *loop;               /* another client's, which must outlast this one; or NULL */
     int64_t timeout_ms;              /* bounds any wait without progress */
     bool outlast;                    /* warn of an outage and wait for its end, however long */
     PRINTF_LIKE(1, 2) void (*warn)(const char *text, ...);
@@ -41,7 +42,7 @@ struct client {
     int64_t wake_at_ms;
 };
 
-/* Connects to nothing yet. The client has a loop of its own. */
+/* Connects to nothing yet. Unless it is lent a loop, the client has one of its own. */
 NEVER_NULL struct client *client_create(const struct client_options *options);
 
 /* A second client of the same cluster, on the same loop, to be destroyed before the first. A

@@ -148,6 +148,19 @@ static void advance(struct consumer *consumer)
                        !fetcher_advance(&consumer->fetcher, failure);
 }
 
+void consumer_wait(struct source *source, int64_t limit_ms)
+{
+    struct consumer *consumer = consumer_of(source);
+    struct stopwatch stopwatch = {0};
+    stopwatch_lap(&stopwatch);
+    client_wait(consumer->client,
+                consumer->fetcher.astray_count > 0
+                    ? 0
+                    : MIN(consumer->calm ? CALM_TICK_MS : CLIENT_TICK_MS, limit_ms));
+    consumer->unaccounted_ms += stopwatch_lap(&stopwatch);
+    advance(consumer);
+}
+
 static enum source_status next(struct source *source, bool wait, struct parcel **parcel,
                                struct error *error)
 {
@@ -158,7 +171,6 @@ static enum source_status next(struct source *source, bool wait, struct parcel *
         client_wait(consumer->client, 0);
         advance(consumer);
     }
-    struct stopwatch stopwatch = {0};
     while ((*parcel = fetcher_take(fetcher)) == NULL) {
         if (consumer->failed) {
             *error = consumer->failure;
@@ -168,12 +180,7 @@ static enum source_status next(struct source *source, bool wait, struct parcel *
             return SOURCE_END;
         if (!wait)
             return SOURCE_IDLE;
-        stopwatch_lap(&stopwatch);
-        client_wait(consumer->client, fetcher->astray_count > 0 ? 0
-                                      : consumer->calm          ? CALM_TICK_MS
-                                                                : CLIENT_TICK_MS);
-        consumer->unaccounted_ms += stopwatch_lap(&stopwatch);
-        advance(consumer);
+        consumer_wait(source, CLIENT_NO_LIMIT);
     }
     consumer->unpolled_bytes += (*parcel)->batches.size;
     return SOURCE_READY;
@@ -199,6 +206,7 @@ struct source *consumer_open(struct client *client, const struct source_options 
                                        .close = close_consumer};
     consumer->client = client;
     consumer->fetcher.client = client;
+    consumer->fetcher.wants_arrivals = options->wants_arrivals;
     consumer->fetcher.isolation =
         options->uncommitted ? KAFKA_READ_UNCOMMITTED : KAFKA_READ_COMMITTED;
     return &consumer->source;

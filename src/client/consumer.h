@@ -10,5 +10,8 @@
 NEVER_NULL struct source *consumer_open(struct client *client,
                                         const struct source_options *options);
 
+/* After SOURCE_IDLE: waits until anything stops the loop. The time counts towards the timeout. */
+void consumer_wait(struct source *source, int64_t limit_ms);
+
 /* From now on, partitions that are added to the topic are read too, from their beginning. */
 void consumer_follow_growth(struct source *source, const char *topic, int32_t known_partitions);

@@ -90,6 +90,7 @@ static struct fetch *start_fetch(struct fetcher *fetcher)
     request->min_bytes = 1;
     request->max_bytes = FETCH_BYTES;
     request->isolation_level = (int8_t)fetcher->isolation;
+    request->wants_arrivals = fetcher->wants_arrivals;
     return fetch;
 }
 
@@ -148,6 +149,7 @@ static bool take_records(struct fetch *fetch, struct fetcher_partition *partitio
     struct list parcels = {0};
     bool sound = parcel_cut(&cut, &parcels, error);
     for (struct parcel *parcel; (parcel = LIST_SHIFT(&parcels, struct parcel, link));) {
+        parcel->answer = answer;
         fetcher->waiting_bytes += parcel->batches.size;
         list_append(&fetcher->parcels, &parcel->link);
     }

@@ -17,10 +17,11 @@ struct fetcher_partition {
     int64_t cut_back_to; /* where the leader's log parts from what was read, or -1 */
 };
 
-/* Set the first two members and zero the rest. */
+/* Set the first three members and zero the rest. */
 struct fetcher {
     struct client *client;
     enum kafka_isolation isolation;
+    bool wants_arrivals;
 
     struct table routes;
     struct list partitions; /* each leaves when its span has been fetched */

@@ -4,6 +4,9 @@
 #include "client/request.h"
 #include "client/route.h"
 
+/* As a time: the end, for a reader of committed transactions. */
+#define TIME_STABLE INT64_MIN
+
 struct query {
     struct route route;
     int64_t *result;
@@ -69,7 +72,9 @@ static struct call *ask_offsets(struct survey *survey, struct client_node *node)
             continue;
         call = call ? call : call_create(&list_offsets_api);
         struct list_offsets_request *request = call->request;
+        bool stable = survey->time_ms == TIME_STABLE;
         request->replica_id = -1;
+        request->isolation_level = stable ? KAFKA_READ_COMMITTED : KAFKA_READ_UNCOMMITTED;
         struct slice name = slice_text(route->key.topic->name);
         if (request->topics.count == 0 || !slice_equal(ARRAY_LAST(request->topics).name, name))
             WIRE_PUSH(&call->arena, list_offsets_request_topic, request->topics)->name = name;
@@ -77,7 +82,7 @@ static struct call *ask_offsets(struct survey *survey, struct client_node *node)
         *WIRE_PUSH(&call->arena, list_offsets_request_partition,
                    ARRAY_LAST(request->topics).partitions) =
             (struct list_offsets_request_partition){(int32_t)route->key.index, route->leader_epoch,
-                                                    survey->time_ms};
+                                                    stable ? KAFKA_TIME_LATEST : survey->time_ms};
     }
     if (call)
         connection_send(&node->data, call);
@@ -175,6 +180,12 @@ bool lookup_offsets(struct client *client, const struct spans *spans, int64_t ti
                     int64_t *offsets, struct error *error)
 {
     return survey_offsets(client, spans, time_ms, offsets, false, error);
+}
+
+bool lookup_stable_offsets(struct client *client, const struct spans *spans, int64_t *offsets,
+                           struct error *error)
+{
+    return survey_offsets(client, spans, TIME_STABLE, offsets, false, error);
 }
 
 bool lookup_offsets_at_hand(struct client *client, const struct spans *spans, int64_t time_ms,

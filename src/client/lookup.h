@@ -11,7 +11,11 @@
 bool lookup_offsets(struct client *client, const struct spans *spans, int64_t time_ms,
                     int64_t *offsets, struct error *error);
 
-/* The same for a report on a cluster in trouble: -1 where no leader answers soon. */
+/* Where the oldest open transaction begins, or else the end. */
+bool lookup_stable_offsets(struct client *client, const struct spans *spans, int64_t *offsets,
+                           struct error *error);
+
+/* As lookup_offsets(), for a report on a cluster in trouble: -1 where no leader answers soon. */
 bool lookup_offsets_at_hand(struct client *client, const struct spans *spans, int64_t time_ms,
                             int64_t *offsets, struct error *error);
 

@@ -20,6 +20,7 @@ struct parcel {
     bool aborted;         /* so that is all there is to do */
     bool compressed;      /* as the first batch is */
     struct parcel_store *store;
+    const struct fetch_response_partition *answer; /* that it came in, if from a broker */
 };
 
 void parcel_free(struct parcel *parcel);

@@ -12,8 +12,9 @@ enum source_status {
 };
 
 struct source_options {
-    bool uncommitted; /* show open and aborted transactions too */
-    bool skip_gaps;   /* warn of records that are gone, and go on */
+    bool uncommitted;    /* show open and aborted transactions too */
+    bool skip_gaps;      /* warn of records that are gone, and go on */
+    bool wants_arrivals; /* has mq tell when it got the records */
     PRINTF_LIKE(1, 2) void (*warn)(const char *text, ...);
 };
 

@@ -16,7 +16,7 @@ const struct config_key *config_find(struct slice name, bool for_daemon, struct 
 {
     const char *other = NULL;
     for (const struct config_key *key = config_keys; key->name; key++) {
-        if (!for_daemon && key->scope != SCOPE_TOPIC)
+        if (for_daemon ? key->daemon_name == NULL : key->scope != SCOPE_TOPIC)
             continue;
         const char *wanted = for_daemon ? key->daemon_name : key->name;
         if (same_word(name, slice_text(wanted)))
@@ -70,6 +70,13 @@ static bool parse(const struct config_key *key, struct slice text, int64_t *valu
 {
     if (key->type == CONFIG_RATIO)
         return parse_ratio(key, text, value, spelling, error);
+    if (key->type == CONFIG_CHOICE && key->choices == NULL) {
+        *value = 0;
+        buffer_append(spelling, text);
+        return (int64_t)text.size <= key->max ||
+               error_set(error, ERROR_USAGE, "%s takes at most %" PRId64 " bytes", key->name,
+                         key->max);
+    }
     if (key->choices == NULL) {
         if (!slice_to_int64(slice_trim(text), value) || *value < key->min || *value > key->max)
             return error_set(error, ERROR_USAGE,

@@ -19,6 +19,7 @@ struct config {
     int64_t timestamp_before_max_ms;
     int64_t timestamp_after_max_ms;
     int64_t min_insync_replicas; /* -1 goes by the number of replicas */
+    int64_t mirror_enable;
     int64_t retention_bytes;
     int64_t retention_ms;
     int64_t segment_bytes;
@@ -58,7 +59,7 @@ enum { TIMESTAMP_CREATE, TIMESTAMP_LOG_APPEND };
 /* Numbered as DescribeConfigs reports them. */
 enum config_type {
     CONFIG_BOOLEAN = 1,
-    CONFIG_CHOICE = 2,
+    CONFIG_CHOICE = 2, /* with no choices, any short text */
     CONFIG_INT = 3,
     CONFIG_LONG = 5,
     CONFIG_RATIO = 6, /* from 0 to 1, held as a part of CONFIG_RATIO_ONE */
@@ -75,7 +76,7 @@ enum config_scope {
 
 struct config_key {
     const char *name;
-    const char *daemon_name; /* what --set calls it */
+    const char *daemon_name; /* what --set calls it; NULL if it can have no default */
     enum config_scope scope;
     enum config_type type;
     size_t offset;

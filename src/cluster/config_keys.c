@@ -17,6 +17,7 @@
 #define BOOLEAN(member, initial) CONFIG_BOOLEAN, AT(member), initial, 0, 0, "false|true"
 #define CHOICE(member, initial, choices) CONFIG_CHOICE, AT(member), initial, 0, 0, choices
 #define LIST(member, initial, choices) CONFIG_LIST, AT(member), initial, 0, 0, choices
+#define TEXT(max) CONFIG_CHOICE, AT(ignored), "", 0, max, NULL
 #define NEVER CONFIG_BOOLEAN, AT(ignored), "false", 0, 0, "false"
 
 const struct config_key config_keys[] = {
@@ -41,6 +42,8 @@ const struct config_key config_keys[] = {
           LONG(min_compaction_lag_ms, "0", 0)),
     TOPIC("min.insync.replicas", "min.insync.replicas",
           INT(min_insync_replicas, NULL, 1, INT32_MAX)),
+    TOPIC("mirror.enable", NULL, BOOLEAN(mirror_enable, "false")),
+    TOPIC("mirror.source", NULL, TEXT(400)),
     TOPIC("retention.bytes", "log.retention.bytes", LONG(retention_bytes, "-1", -1)),
     TOPIC("retention.ms", "log.retention.ms", LONG(retention_ms, "604800000", -1)),
     TOPIC("segment.bytes", "log.segment.bytes", INT(segment_bytes, "268435456", 14, INT32_MAX)),

@@ -4,6 +4,7 @@
 #include "cli/session.h"
 #include "client/comparison.h"
 #include "client/lookup.h"
+#include "client/mirror.h"
 #include "client/replicas.h"
 #include "client/roster.h"
 #include "client/topic_list.h"
@@ -13,6 +14,9 @@ static struct settings {
     bool check;
     bool unclean;
     bool json;
+    const char *from;
+    const char *from_profile;
+    bool follow;
 } settings = {.partition = -1};
 
 #define FIELD(kind, member) OPTION_##kind(struct settings, member)
@@ -30,6 +34,11 @@ static struct option_group status_options = OPTION_GROUP(
 static struct option_group elect_options = OPTION_GROUP(
     settings, {"unclean", 0, NULL, "where there is no leader, elect one that may lack records",
                FIELD(FLAG, unclean)});
+
+static struct option_group mirror_options = OPTION_GROUP(
+    settings, {"from", 0, "HOST:PORT,...", "the cluster to copy: mq or Kafka", FIELD(TEXT, from)},
+    {"from-profile", 0, "NAME", "the same, from the settings file", FIELD(TEXT, from_profile)},
+    {"follow", 'f', NULL, "keep copying what is new", FIELD(FLAG, follow)});
 
 typedef bool partitions_action(struct client *client, struct spans *spans, struct error *error);
 
@@ -191,6 +200,26 @@ static bool verify(struct client *client, struct operands names, struct error *e
     return on_partitions(verify_replicas, client, names, error);
 }
 
+static bool mirror(struct client *client, struct operands names, struct error *error)
+{
+    if (!settings.from == !settings.from_profile)
+        return error_set(error, ERROR_USAGE, "give either --from or --from-profile");
+    struct client *source = session_open_other(client, settings.from, settings.from_profile, error);
+    if (source == NULL)
+        return false;
+    struct mirror_options options = {names.items, names.count, settings.follow};
+    bool done = mirror_run(source, client, &options, error);
+    client_destroy(source);
+    return done;
+}
+
+static bool promote(struct client *client, struct operands names, struct error *error)
+{
+    return mirror_promote(client, names.items, names.count, error);
+}
+
+SESSION_COMMAND(mirror)
+SESSION_COMMAND(promote)
 SESSION_COMMAND(brokers)
 SESSION_COMMAND(status)
 SESSION_COMMAND(elect)
@@ -231,6 +260,23 @@ static const struct command *const subcommands[] = {
         .max_operands = COMMAND_MANY,
         .groups = {&partition_options, &table_options},
         .run = run_verify,
+    },
+    &(const struct command){
+        .name = "mirror",
+        .operands = "[TOPIC]...",
+        .summary = "Copy topics and their positions from another cluster, offset for offset.",
+        .examples = "mq-replicate mirror --from kafka1:9092 --follow\n",
+        .max_operands = COMMAND_MANY,
+        .groups = {&mirror_options},
+        .run = run_mirror,
+    },
+    &(const struct command){
+        .name = "promote",
+        .operands = "[TOPIC]...",
+        .summary = "End the mirroring of topics, so that producers may write.",
+        .examples = "mq-replicate promote access\n",
+        .max_operands = COMMAND_MANY,
+        .run = run_promote,
     },
     NULL,
 };

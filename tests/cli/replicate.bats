@@ -107,3 +107,19 @@ STEADY=(--set auto.leader.rebalance.enable=false)
     assert_output --regexp $'damaged\t1\t[1-9][0-9]+$'
     wait_for mq-replicate verify large
 }
+
+@test "verify takes replicas that are compacted to different points for the same" {
+    start_cluster 2 "${STEADY[@]}"
+    mq-topic create t --assign 1:2 --set cleanup.policy=compact --set max.compaction.lag.ms=1 \
+        --set min.compaction.lag.ms=3600000
+    seq 3000 | sed 's/.*\(.\)/\1:&/' | mq-produce t -K : -z zstd --batch-size 4K
+    kcat -b "$MQ_BROKER" -P -t t -K : -Z <<<0:
+    stop_nodes 2
+    mq-topic alter t --unset min.compaction.lag.ms
+    wait_for prints "$(seq 2991 2999)" mq-consume t
+    mq-topic alter t --set min.compaction.lag.ms=3600000
+    start_nodes 2
+    wait_for all_in_sync
+    assert_prints $'t\t0\t0\t3001\tsame\t-\t-' mq-replicate verify t
+    assert_prints 3001 eval 'mq-consume --dir broker2 t | wc -l'
+}

@@ -231,3 +231,65 @@ transact() {
     run ! mq-topic create "$TOPIC" --set retention.ms=soon
     assert_output --partial retention.ms
 }
+
+# Starts an mq broker as $TARGET, and leaves $MQ_BROKER at Kafka.
+start_target() {
+    local kafka=$MQ_BROKER
+    start_broker
+    TARGET=$MQ_BROKER MQ_BROKER=$kafka
+}
+
+mirror() {
+    mq-replicate mirror -b "$TARGET" --from "$MQ_BROKER" "$TOPIC"
+}
+
+assert_mirrored() {
+    local format='%o %T %K %k %S %s %h\n'
+    kcat_consume "$TOPIC" -f "$format" >original
+    assert [ -s original ]
+    MQ_BROKER=$TARGET kcat_consume "$TOPIC" -f "$format" | cmp - original
+    assert_equal "$(offset_range "$TOPIC" -b "$TARGET")" "$(offset_range "$TOPIC")"
+}
+
+@test "a compacted topic and its group are mirrored into mq with the same offsets and bytes" {
+    mq-topic create "$TOPIC" --set cleanup.policy=compact --set segment.ms=1 \
+        --set min.cleanable.dirty.ratio=0 --set local.retention.ms=1000
+    seq 3000 | sed 's/.*\(..\)/\1:&/; /:/!d' | mq-produce "$TOPIC" -K : -z lz4 -H a=b
+    kcat -b "$MQ_BROKER" -P -t "$TOPIC" -K : -Z <<<50:
+    echo last:one | mq-produce "$TOPIC" -K :
+    wait_for prints 101 eval "kcat_consume $TOPIC | wc -l"
+    start_target
+    run -0 mirror
+    assert_output "mq-replicate: topic $TOPIC: mq has no local.retention.ms=1000, so that is not copied"
+    assert_mirrored
+}
+
+@test "of a transactional topic, what is committed is mirrored, up to the first open transaction" {
+    mq-topic create "$TOPIC"
+    start_target
+    mkfifo orders
+    exec {orders}<>orders
+    spawn transact <orders >obeyed {orders}>&-
+    printf '%s\n' 'a send 1' 'b send lost1' 'a send 2' 'a commit' 'b abort' >&"$orders"
+    wait_for prints 0-5 offset_range "$TOPIC"
+    printf '%s\n' 'a send 3' 'b send 4' 'b commit' >&"$orders"
+    wait_for prints 0-8 offset_range "$TOPIC"
+    run -0 mirror
+    assert_output --partial 'a transaction is open at offset 5'
+    assert_equal "$(offset_range "$TOPIC" -b "$TARGET")" 0-5
+
+    printf '%s\n' 'a commit' 'a send lost2' 'a abort' >&"$orders"
+    wait_for prints 0-11 offset_range "$TOPIC"
+    mirror
+    assert_mirrored
+    assert_equal "$(mq-consume -b "$TARGET" "$TOPIC" --isolation uncommitted | xargs)" '1 2 3 4'
+    assert_equal "$(mq-log dump --json "broker/$TOPIC-0" | jq -c .producer | sort -u)" null
+}
+
+@test "Kafka cannot be a mirror's target, and is left as it was" {
+    start_target
+    echo line | mq-produce -b "$TARGET" "$TOPIC"
+    run -1 mq-replicate mirror --from "$TARGET"
+    assert_output --partial 'only mq can take records at given offsets'
+    run -1 mq-topic describe "$TOPIC"
+}

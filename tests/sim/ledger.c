@@ -255,7 +255,7 @@ void ledger_read(void *owner, const struct batch *batch)
     entry->is_read = batch->record_count > 0;
     CHECK(entry->is_read || entry->may_go);
     struct ledger_entry *before = entry->parent;
-    for (; before != reading->last && before->may_go; before = before->parent)
+    for (; before != reading->last && before->parent && before->may_go; before = before->parent)
         before->is_read = false;
     if (reading->last ? before != reading->last
                       : before->parent && before->end_offset > reading->offset)

@@ -1,0 +1,174 @@
+/* The request by which a mirror fills a topic, at offsets of its choosing. Sending one twice does
+ * no harm, so a mirror needs no memory: it goes on from the committed end. */
+#include "base/clock.h"
+#include "broker/partition.h"
+#include "broker/request.h"
+#include "record/record.h"
+
+struct part {
+    struct partition_wait wait;
+    struct request *request;
+    int16_t *code;
+};
+
+struct mirroring {
+    struct part *parts;
+    int32_t waiting;
+};
+
+static bool records_fit(struct record_reader *reader, const struct batch *batch)
+{
+    struct error ignored;
+    if (batch_codec(batch) >= CODEC_COUNT || !record_reader_open(reader, batch, &ignored))
+        return false;
+    int64_t next_offset = batch->base_offset;
+    for (struct record record; record_next(reader, &record); next_offset = record.offset + 1)
+        if (record.offset < next_offset || record.offset >= batch_end_offset(batch))
+            return false;
+    return record_reader_finish(reader, &ignored);
+}
+
+static enum kafka_error check_batches(struct record_reader *reader, struct slice rest)
+{
+    int64_t end_offset = 0;
+    for (struct batch batch; batch_next(&rest, &batch); end_offset = batch_end_offset(&batch)) {
+        if (!batch_intact(&batch))
+            return KAFKA_CORRUPT_MESSAGE;
+        if (batch.base_offset < end_offset || batch.producer_id != -1 ||
+            (batch.attributes & (BATCH_TRANSACTIONAL | BATCH_CONTROL)) ||
+            !records_fit(reader, &batch))
+            return KAFKA_INVALID_RECORD;
+    }
+    return rest.size == 0 ? KAFKA_NONE : KAFKA_CORRUPT_MESSAGE;
+}
+
+static void check_all(void *owner)
+{
+    const struct request *request = owner;
+    const struct mirror_request *body = request->body;
+    struct mirror_response *response = request->response;
+    struct record_reader reader = {0};
+    for (int32_t i = 0; i < body->partitions.count; i++)
+        response->error_codes.items[i] =
+            (int16_t)check_batches(&reader, body->partitions.items[i].records.bytes);
+    record_reader_free(&reader);
+}
+
+static void on_checked(void *owner)
+{
+    request_prepared(owner);
+}
+
+void mirror_prepare(struct request *request)
+{
+    const struct mirror_request *body = request->body;
+    struct mirror_response *response = request->response;
+    for (int32_t i = 0; i < body->partitions.count; i++)
+        WIRE_PUSH_VALUE(&request->arena, response->error_codes, KAFKA_NONE);
+    job_submit(request->broker->loop, LANE_COMPUTE, check_all, on_checked, request);
+}
+
+static enum kafka_error append(struct partition *partition,
+                               const struct mirror_request_partition *asked)
+{
+    int64_t end_offset = partition->log->end_offset;
+    if (asked->from_offset > end_offset)
+        return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
+    struct slice fresh = asked->records.bytes;
+    struct batch batch;
+    for (struct slice rest = fresh; batch_next(&rest, &batch);) {
+        if (batch_end_offset(&batch) <= end_offset)
+            fresh = rest;
+        else if (batch.base_offset < end_offset)
+            return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
+        batch_stamp(&batch, (uint8_t *)batch.start, batch.base_offset, partition->leader_epoch);
+    }
+    if (fresh.size == 0)
+        return KAFKA_NONE;
+
+    struct arrivals arrivals = {0};
+    int64_t now_ms = clock_wall_ms();
+    ARRAY_EACH (span, asked->arrivals)
+        arrivals_add(&arrivals, span->end_offset, MIN(MAX(span->time_ms, 0), now_ms));
+    enum kafka_error code = partition_append_stamped(partition, fresh, &arrivals);
+    ARRAY_FREE(arrivals.spans);
+    return code;
+}
+
+static void count_down(void *owner)
+{
+    struct request *request = owner;
+    if (--((struct mirroring *)request->work)->waiting == 0)
+        request_respond(request);
+}
+
+static void on_wait_over(struct partition_wait *wait, enum kafka_error code)
+{
+    struct part *part = (struct part *)wait;
+    *part->code = (int16_t)code;
+    count_down(part->request);
+}
+
+static enum kafka_error serve(struct part *part, const struct mirror_request_partition *asked)
+{
+    struct broker *broker = part->request->broker;
+    struct mirroring *mirroring = part->request->work;
+    const struct cluster_topic *topic = cluster_topic_by_id(&broker->cluster, asked->topic_id);
+    struct partition *partition;
+    enum kafka_error code = partition_find(broker, topic, asked->index, -1, false, &partition);
+    if (code != KAFKA_NONE)
+        return code;
+    if (broker->stage > STAGE_SERVING)
+        return KAFKA_NOT_LEADER_OR_FOLLOWER;
+    if (!topic->config.mirror_enable || cluster_topic_is_internal(slice_text(topic->name)))
+        return KAFKA_POLICY_VIOLATION;
+    if (!leader_has_enough_in_sync(&partition->leader))
+        return KAFKA_NOT_ENOUGH_REPLICAS;
+    if ((code = append(partition, asked)) != KAFKA_NONE)
+        return code;
+
+    struct log *log = partition->log;
+    int64_t start_offset = MIN(asked->start_offset, log->committed_offset);
+    if (start_offset > log->start_offset) {
+        log_trim(log, start_offset);
+        partition_advance(partition);
+        mirroring->waiting++;
+        store_sync(broker->store, count_down, part->request);
+    }
+    part->wait = (struct partition_wait){.offset = log->end_offset, .done = on_wait_over};
+    mirroring->waiting += partition_await(partition, WAIT_COMMITTED, &part->wait);
+    return KAFKA_NONE;
+}
+
+static void time_out(struct request *request)
+{
+    struct part *parts = ((struct mirroring *)request->work)->parts;
+    int32_t count = ((struct mirror_response *)request->response)->error_codes.count;
+    for (int32_t i = 0; i < count; i++) {
+        if (parts[i].wait.link.list) {
+            list_remove(&parts[i].wait.link);
+            on_wait_over(&parts[i].wait, KAFKA_REQUEST_TIMED_OUT);
+        }
+    }
+}
+
+void mirror_handle(struct request *request)
+{
+    const struct mirror_request *body = request->body;
+    int16_t *codes = ((struct mirror_response *)request->response)->error_codes.items;
+    struct mirroring *mirroring = request->work = ARENA_NEW(&request->arena, struct mirroring);
+    mirroring->parts =
+        arena_allocate(&request->arena, (size_t)body->partitions.count, sizeof(struct part));
+    mirroring->waiting = 1; /* for this loop, since a later append can end an earlier part's wait */
+    for (int32_t i = 0; i < body->partitions.count; i++) {
+        mirroring->parts[i] = (struct part){.request = request, .code = &codes[i]};
+        if (codes[i] == KAFKA_NONE)
+            codes[i] = (int16_t)serve(&mirroring->parts[i], &body->partitions.items[i]);
+    }
+    if (--mirroring->waiting == 0) {
+        request_respond(request);
+    } else {
+        request_limit_wait(request, body->timeout_ms, time_out);
+        request_step_aside(request);
+    }
+}
