@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 struct path path_format(const char *text, ...)
 {
@@ -171,4 +172,11 @@ int file_lock_directory(const char *directory, struct error *error)
         error_system(error, "cannot lock %s", path.text);
     disk_close(fd);
     return -1;
+}
+
+void file_allow_many(void)
+{
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }

@@ -45,3 +45,6 @@ bool file_remove_tree(const char *path, struct error *error);
 /* Takes the lock that keeps a second process out of `directory`, and returns the
  * descriptor that holds it. If one is there already, the error is ERROR_RETRY. */
 int file_lock_directory(const char *directory, struct error *error);
+
+/* Raises the limit on open files as far as it goes. */
+void file_allow_many(void);

@@ -1,13 +1,13 @@
 #include "cli/daemon.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/notice.h"
 #include "cli/settings.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -152,9 +152,7 @@ bool daemon_open(struct daemon *daemon, struct option_group *own, int32_t defaul
     if (!open_security(&daemon->security, error))
         return false;
 
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    file_allow_many();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     memory_keep_warm();

@@ -91,6 +91,23 @@ static bool add_parts(struct feed *feed, const struct piece *piece, struct error
     return added;
 }
 
+static void begin_parts(struct feed *feed, const struct record *record, int32_t partition)
+{
+    feed->long_key.size = 0;
+    buffer_append(&feed->long_key, record->key);
+    feed->long_keyed = record->key.data != NULL;
+    feed->long_partition =
+        partition == PRODUCER_ANY_PARTITION ? producer_pick(feed->plan->topic, record) : partition;
+    feed->part_count = 0;
+}
+
+void feed_rejoin(struct feed *feed, int64_t part_count)
+{
+    begin_parts(feed, &(struct record){.key = feed->plan->intake.key}, feed->plan->partition);
+    feed->part_count = part_count;
+    feed->long_bytes = 1;
+}
+
 static bool begin_long(struct feed *feed, struct piece *piece, struct error *error)
 {
     struct record *record = &piece->record;
@@ -106,13 +123,7 @@ static bool begin_long(struct feed *feed, struct piece *piece, struct error *err
         record->value.size = MIN(record->value.size, (size_t)room);
         return add(feed, piece->partition, record, error);
     }
-    feed->long_key.size = 0;
-    buffer_append(&feed->long_key, record->key);
-    feed->long_keyed = record->key.data != NULL;
-    feed->long_partition = piece->partition == PRODUCER_ANY_PARTITION
-                               ? producer_pick(feed->plan->topic, record)
-                               : piece->partition;
-    feed->part_count = 0;
+    begin_parts(feed, record, piece->partition);
     return true;
 }
 
@@ -175,6 +186,8 @@ static bool take(struct feed *feed, struct piece *piece, struct error *error)
     const struct feed_plan *plan = feed->plan;
     bool whole = piece->result == SPLITTER_RECORD;
     bool kept_in_part = plan->oversize == FEED_SPLIT || plan->oversize == FEED_TRUNCATE;
+    if (plan->inspect && !plan->inspect(plan->owner, piece->text, whole, error))
+        return blame(feed, piece, error);
     if (feed->long_bytes > 0 || (!whole && !kept_in_part))
         return take_long(feed, piece, error);
     if (plan->intake.json && slice_trim(piece->text).size == 0)
@@ -190,6 +203,8 @@ static bool take_next(struct feed *feed, const struct record *like, bool *more, 
 {
     struct piece piece;
     piece.partition = feed->plan->partition;
+    if (feed->long_bytes == 0)
+        feed->record_from = splitter_position(&feed->splitter);
     piece.result = splitter_next(&feed->splitter, &piece.text);
     *more = piece.result != SPLITTER_NONE;
     piece.record = *like;
@@ -205,7 +220,7 @@ bool feed_drain(struct feed *feed, struct error *error)
                           .headers = plan->intake.headers,
                           .header_count = plan->intake.header_count};
     int64_t room = value_room(feed, &like);
-    bool plain = intake_is_plain(&plan->intake) && room > 0;
+    bool plain = intake_is_plain(&plan->intake) && room > 0 && plan->inspect == NULL;
     for (bool more = true; more;) {
         struct slice lines[SPLITTER_MANY];
         size_t count = plain && feed->long_bytes == 0
@@ -218,4 +233,12 @@ bool feed_drain(struct feed *feed, struct error *error)
             return false;
     }
     return true;
+}
+
+bool feed_drain_lines(struct feed *feed, struct error *error)
+{
+    feed->splitter.lull = true;
+    bool drained = feed_drain(feed, error);
+    feed->splitter.lull = false;
+    return drained;
 }

@@ -19,6 +19,12 @@ struct feed_plan {
     int32_t partition; /* or PRODUCER_ANY_PARTITION */
     bool repartition;  /* whatever partition a JSON line names */
     enum feed_oversize oversize;
+    int64_t lull_ms; /* after which the lines at hand end their record; 0 for never */
+
+    /* If set, it sees each whole record first, and may refuse it. */
+    bool (*inspect)(void *owner, struct slice text, bool whole, struct error *error);
+    void *owner;
+
     int64_t record_count; /* handed to the producer so far */
 };
 
@@ -26,6 +32,7 @@ struct feed {
     struct feed_plan *plan;
     const char *name;
     struct splitter splitter;
+    int64_t record_from; /* in the stream, of the record that is oversize or has been refused */
 
     /* The oversize record that is passing through. */
     int64_t long_bytes; /* of it so far; 0 if there is none */
@@ -39,5 +46,11 @@ struct feed {
 void feed_start(struct feed *feed, struct feed_plan *plan, const char *name);
 void feed_free(struct feed *feed);
 
+/* For a stream that begins inside an oversize record, of which so many parts have been sent. */
+void feed_rejoin(struct feed *feed, int64_t part_count);
+
 /* Hands over every record that the bytes in the splitter complete. */
 bool feed_drain(struct feed *feed, struct error *error);
+
+/* The same, for a stream that has paused inside a record of several lines. */
+bool feed_drain_lines(struct feed *feed, struct error *error);

@@ -1,5 +1,6 @@
 #include "cli/input.h"
 
+#include "cli/content.h"
 #include "cli/gunzip.h"
 #include "cli/watch.h"
 
@@ -37,8 +38,7 @@ static void wake(void *owner)
 
 bool input_open(struct input *input, const char *path, struct loop *loop, struct error *error)
 {
-    size_t length = strlen(path);
-    bool packed = length > 3 && strcmp(path + length - 3, ".gz") == 0;
+    bool packed = content_name_is_packed(path);
     *input = (struct input){.name = "standard input", .fd = STDIN_FILENO, .left_bytes = -1};
     if (!is_standard(path)) {
         input->name = path;

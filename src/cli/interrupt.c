@@ -6,12 +6,22 @@
 static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
 static uv_signal_t handles[COUNT_OF(signal_numbers)];
 static int caught;
+static loop_callback *also;
+static void *also_owner;
 
 static void on_signal(uv_signal_t *handle, int signal_number)
 {
     caught = signal_number;
     loop_stop(handle->data);
     interrupt_release();
+    if (also)
+        also(also_owner);
+}
+
+void interrupt_also(loop_callback *call, void *owner)
+{
+    also = call;
+    also_owner = owner;
 }
 
 void interrupt_catch(struct loop *loop)

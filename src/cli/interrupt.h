@@ -7,6 +7,9 @@
 void interrupt_catch(struct loop *loop);
 bool interrupt_pending(void);
 
+/* Has that signal call this too, from the loop. */
+void interrupt_also(loop_callback *call, void *owner);
+
 /* Before the loop is destroyed. */
 void interrupt_release(void);
 

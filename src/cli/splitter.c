@@ -11,6 +11,7 @@ struct buffer *splitter_buffer(struct splitter *splitter)
 {
     buffer_reserve(&splitter->bytes, 0);
     buffer_discard(&splitter->bytes, splitter->start);
+    splitter->passed += (int64_t)splitter->start;
     splitter->searched -= splitter->start;
     splitter->start = 0;
     return &splitter->bytes;
@@ -24,7 +25,7 @@ static enum verdict judge_line(const struct splitter *splitter, size_t at)
     line.size = MIN(line.size, (size_t)JUDGED_BYTES);
     const uint8_t *end = memchr(line.data, '\n', line.size);
     if (end == NULL && line.size < JUDGED_BYTES && !splitter->ended)
-        return UNDECIDED;
+        return splitter->lull ? STARTS_RECORD : UNDECIDED;
     if (end)
         line.size = (size_t)(end - line.data) - (end > line.data && end[-1] == '\r');
     return pattern_matches(splitter->first_line, line) ? STARTS_RECORD : CONTINUES;
@@ -109,6 +110,12 @@ enum splitter_result splitter_next(struct splitter *splitter, struct slice *piec
     *piece = slice_make(rest.data, splitter->max_bytes);
     splitter->start += piece->size;
     return SPLITTER_PART;
+}
+
+bool splitter_holds_lines(const struct splitter *splitter)
+{
+    return splitter->first_line && splitter->searched < splitter->bytes.size &&
+           splitter->bytes.data[splitter->searched] == '\n';
 }
 
 size_t splitter_cut_off(struct splitter *splitter)

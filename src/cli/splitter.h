@@ -22,6 +22,8 @@ struct splitter {
     size_t start;    /* of the next record */
     size_t searched; /* it does not end before this */
     bool ended;      /* for the caller to set, at the end of the stream */
+    bool lull;       /* the same, to let the whole lines at hand end their record */
+    int64_t passed;  /* bytes of the stream before `bytes` */
     int64_t finished_count;
     int64_t inner_lines;    /* passed inside records */
     int64_t earlier_inner;  /* the same, before the record last returned */
@@ -48,6 +50,15 @@ static inline void splitter_unread(struct splitter *splitter, size_t size)
 /* For a stream that is given up: lets the whole lines at hand end their record.
  * Returns the number of bytes that are dropped, being those of an unfinished one. */
 size_t splitter_cut_off(struct splitter *splitter);
+
+/* How far into the stream its pieces have been returned. */
+static inline int64_t splitter_position(const struct splitter *splitter)
+{
+    return splitter->passed + (int64_t)splitter->start;
+}
+
+/* Whether whole lines wait for the next to show that their record has ended. */
+bool splitter_holds_lines(const struct splitter *splitter);
 
 /* The line, from 1, on which the record that was last returned as `result` began. */
 static inline int64_t splitter_line(const struct splitter *splitter, enum splitter_result result)

@@ -209,6 +209,11 @@ enum transaction_trouble transaction_trouble(const struct transaction *transacti
     return transaction->trouble;
 }
 
+int64_t transaction_latest_offset(const struct transaction *transaction)
+{
+    return transaction->hooks.witness.topic ? transaction->hooks.witness.from : -1;
+}
+
 /* One who names its present epoch gets the next only if nobody has taken over since. */
 static bool take_epoch(struct transaction *transaction, bool as_holder, struct error *error)
 {

@@ -33,6 +33,9 @@ bool transaction_begin(struct transaction *transaction, struct error *error);
 bool transaction_add_offsets(struct transaction *transaction,
                              const struct txn_offset_commit_request *offsets, struct error *error);
 
+/* Where the batch that was acknowledged last begins in its partition, or -1. */
+int64_t transaction_latest_offset(const struct transaction *transaction);
+
 enum transaction_outcome {
     TRANSACTION_COMMITTED,
     TRANSACTION_ABORTED, /* nothing of it will ever show */

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/report.h"
 #include "cli/session.h"
+#include "cli/sources.h"
 #include "cli/times.h"
 #include "client/consumer.h"
 #include "client/selection.h"
@@ -58,6 +59,7 @@ static const struct command *const subcommands[] = {
         .groups = {&range_options},
         .run = run_range,
     },
+    &sources_command,
     NULL,
 };
 

@@ -1,13 +1,11 @@
 /* mq-produce: files or standard input into a topic. */
-#include "base/notice.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/escapes.h"
-#include "cli/feed.h"
 #include "cli/input.h"
 #include "cli/interrupt.h"
 #include "cli/session.h"
-
-#include <inttypes.h>
+#include "cli/ship.h"
 
 static struct settings {
     bool null;
@@ -17,11 +15,14 @@ static struct settings {
     const char *key;
     const char *key_separator;
     struct option_list headers;
-    struct feed_plan plan;
-    struct producer_options producer;
+    bool atomic;
+    int64_t multiline_timeout_ms;
+    struct ship_plan plan;
 } settings = {
-    .plan.partition = PRODUCER_ANY_PARTITION,
-    .producer = {.acks = KAFKA_ACKS_ALL, .batch_bytes = PRODUCER_BATCH_BYTES},
+    .multiline_timeout_ms = SECOND_MS,
+    .plan = {.feed.partition = PRODUCER_ANY_PARTITION,
+             .producer = {.acks = KAFKA_ACKS_ALL, .batch_bytes = PRODUCER_BATCH_BYTES},
+             .atomic_ms = MINUTE_MS},
 };
 
 /* What the plan points into. */
@@ -35,6 +36,7 @@ static struct {
 
 OPTION_CHOICE_PARSER(parse_partitioner, enum partitioner_kind, PARTITIONER_NAMES)
 OPTION_CHOICE_PARSER(parse_oversize, enum feed_oversize, FEED_OVERSIZE_NAMES)
+OPTION_CHOICE_PARSER(parse_start, bool, "beginning|end")
 
 static bool parse_acks(const char *text, void *field, struct error *error)
 {
@@ -63,32 +65,44 @@ static struct option_group options = OPTION_GROUP(
     {"key-separator", 'K', "SEP", "lines are KEY SEP VALUE",
      OPTION_TEXT(struct settings, key_separator)},
     {"key-field", 0, "N", "the key is the line's Nth word",
-     OPTION_INT32(struct settings, plan.intake.key_field)},
+     OPTION_INT32(struct settings, plan.feed.intake.key_field)},
     {"header", 'H', "NAME=VALUE", "add a header", OPTION_LIST(struct settings, headers)},
     {"json", 0, NULL, "read what mq-consume --json writes",
-     OPTION_FLAG(struct settings, plan.intake.json)},
+     OPTION_FLAG(struct settings, plan.feed.intake.json)},
     {"key-type", 0, "TYPE", "int16 int32 int64 float double uuid hex base64",
-     OPTION_DATUM_TYPE(struct settings, plan.intake.key_type)},
+     OPTION_DATUM_TYPE(struct settings, plan.feed.intake.key_type)},
     {"value-type", 0, "TYPE", "the same for values",
-     OPTION_DATUM_TYPE(struct settings, plan.intake.value_type)},
+     OPTION_DATUM_TYPE(struct settings, plan.feed.intake.value_type)},
     {"partition", 'p', "N", "write to this partition",
-     OPTION_INT32(struct settings, plan.partition)},
+     OPTION_INT32(struct settings, plan.feed.partition)},
     {"partitioner", 0, "NAME", "murmur2 crc32 round-robin sticky random",
-     OPTION_FIELD(parse_partitioner, enum partitioner_kind, struct settings, producer.partitioner)},
-    {"acks", 0, "0|1|all", "who must have stored a record (all)",
-     OPTION_FIELD(parse_acks, enum kafka_acks, struct settings, producer.acks)},
+     OPTION_FIELD(parse_partitioner, enum partitioner_kind, struct settings,
+                  plan.producer.partitioner)},
+    {"acks", 0, "0|1|all", NULL,
+     OPTION_FIELD(parse_acks, enum kafka_acks, struct settings, plan.producer.acks)},
     {"compression", 'z', "CODEC", "gzip snappy lz4 zstd",
-     OPTION_FIELD(parse_codec, enum codec_kind, struct settings, producer.codec)},
-    {"linger", 0, "DURATION", "how long to wait for more input to batch (0)",
-     OPTION_DURATION(struct settings, producer.linger_ms)},
-    {"batch-size", 0, "SIZE", "the size of a full batch",
-     OPTION_SIZE(struct settings, producer.batch_bytes)},
+     OPTION_FIELD(parse_codec, enum codec_kind, struct settings, plan.producer.codec)},
+    {"linger", 0, "DURATION", NULL, OPTION_DURATION(struct settings, plan.producer.linger_ms)},
+    {"batch-size", 0, "SIZE", NULL, OPTION_SIZE(struct settings, plan.producer.batch_bytes)},
     {"oversize", 0, "ACTION", "fail, split, truncate or skip a record too large",
-     OPTION_FIELD(parse_oversize, enum feed_oversize, struct settings, plan.oversize)});
+     OPTION_FIELD(parse_oversize, enum feed_oversize, struct settings, plan.feed.oversize)},
+    {"atomic", 0, NULL, "store all of the input or none", OPTION_FLAG(struct settings, atomic)},
+    {"atomic-timeout", 0, "DURATION", NULL, OPTION_DURATION(struct settings, plan.atomic_ms)},
+    {"follow", 'f', NULL, "keep reading the files, through rotation",
+     OPTION_FLAG(struct settings, plan.follow)},
+    {"multiline-timeout", 0, "DURATION", NULL,
+     OPTION_DURATION(struct settings, multiline_timeout_ms)},
+    {"resume", 0, "NAME", "ship each line once, across runs and crashes",
+     OPTION_TEXT(struct settings, plan.name)},
+    {"start", 0, "PLACE", "beginning or end, when there is no saved position",
+     OPTION_FIELD(parse_start, bool, struct settings, plan.start_at_end)},
+    {"takeover", 0, NULL, NULL, OPTION_FLAG(struct settings, plan.takeover)},
+    {"cursor-field", 0, "NAME", "resume a pipe of JSON lines by this field",
+     OPTION_TEXT(struct settings, plan.cursor_field)});
 
 static bool check_options(struct error *error)
 {
-    const struct feed_plan *plan = &settings.plan;
+    const struct feed_plan *plan = &settings.plan.feed;
     bool cuts = plan->oversize == FEED_SPLIT || plan->oversize == FEED_TRUNCATE;
     if (cuts && (plan->intake.json || plan->intake.value_type != DATUM_BYTES))
         return error_set(error, ERROR_USAGE,
@@ -126,137 +140,102 @@ static bool plan_intake(struct intake *intake, struct error *error)
     }
     intake->headers = buffer_slice(&made.headers);
     intake->header_count = settings.headers.texts.count;
+    if (settings.plan.name && settings.key == NULL) {
+        intake->key = slice_text(settings.plan.name);
+        return true;
+    }
     return datum_parse_key_option(intake->key_type, settings.key, &intake->key, &made.key, error);
 }
 
-/* After a signal: the lines at hand still go out. */
-static bool wind_up(struct feed *feed, struct error *error)
+static bool check_name(const char *name, struct error *error)
 {
-    size_t dropped = splitter_cut_off(&feed->splitter);
-    if (dropped > 0)
-        notice("%s: stopped inside a record, and left out the %zu bytes read of it", feed->name,
-               dropped);
-    return !feed->splitter.ended || feed_drain(feed, error);
+    struct buffer shown = {0};
+    text_escape(&shown, slice_text(name));
+    bool plain = slice_is(buffer_slice(&shown), name) && strchr(name, '\t') == NULL;
+    buffer_free(&shown);
+    return (plain && name[0] != '\0' && strlen(name) <= NAME_MAX) ||
+           error_set(error, ERROR_USAGE, "--resume takes a name of 1 to %d printable bytes",
+                     NAME_MAX);
 }
 
-static bool pump(struct producer *producer, struct input *input, struct feed *feed,
-                 struct error *error)
+static bool check_mode(const struct ship_plan *plan, bool piped, struct error *error)
 {
-    for (;;) {
-        if (interrupt_pending())
-            input_stop(input);
-        enum input_status status = input_read(input, splitter_buffer(&feed->splitter), error);
-        if (status == INPUT_FAILED)
-            return false;
-        if (status == INPUT_STOPPED)
-            return wind_up(feed, error);
-        feed->splitter.ended = status == INPUT_END;
-        if (status == INPUT_END)
-            return feed_drain(feed, error);
-        if (status == INPUT_WAIT ? !producer_idle(producer, error)
-                                 : !feed_drain(feed, error) || !producer_poll(producer, error))
-            return false;
-    }
+    static const struct {
+        const char *option;
+        const char *needs;
+    } rules[] = {{"takeover", "resume"},
+                 {"cursor-field", "resume"},
+                 {"atomic-timeout", "atomic"},
+                 {"multiline-timeout", "multiline"}};
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (option_given(&options, rules[i].option) && !option_given(&options, rules[i].needs))
+            return error_set(error, ERROR_USAGE, "--%s needs --%s", rules[i].option,
+                             rules[i].needs);
+    if (plan->name && piped && plan->cursor_field == NULL)
+        return error_set(
+            error, ERROR_USAGE,
+            "--resume cannot go back in a pipe; name the files, or add --cursor-field");
+    if (plan->cursor_field && !piped)
+        return error_set(error, ERROR_USAGE, "--cursor-field reads standard input");
+    if ((plan->name || plan->follow) && piped && plan->files.count > 1)
+        return error_set(error, ERROR_USAGE, "standard input cannot be followed beside files");
+    if (option_given(&options, "start") && (piped || !(plan->name || plan->follow)))
+        return error_set(error, ERROR_USAGE, "--start needs files, and --follow or --resume");
+    if ((plan->name || settings.atomic) && plan->producer.acks != KAFKA_ACKS_ALL)
+        return error_set(error, ERROR_USAGE, "--atomic and --resume need --acks all");
+    return (plan->name == NULL || check_name(plan->name, error)) &&
+           option_check_exclusive(&options, "atomic follow", error) &&
+           option_check_exclusive(&options, "whole follow", error) &&
+           option_check_exclusive(&options, "atomic resume", error) &&
+           option_check_exclusive(&options, "whole resume", error) &&
+           option_check_exclusive(&options, "multiline cursor-field", error);
 }
 
-static bool send_file(struct client *client, struct producer *producer, const char *path,
-                      struct error *error)
+/* A shipper runs unattended, so no line may stop it or wait for ever. */
+static void set_defaults(struct ship_plan *plan)
 {
-    struct input input;
-    if (!input_open(&input, path, client->loop, error))
-        return false;
-    struct feed feed;
-    feed_start(&feed, &settings.plan, input.name);
-    bool sent = pump(producer, &input, &feed, error);
-    feed_free(&feed);
-    input_close(&input);
-    return sent;
-}
-
-/* With no cluster to send to, counts the records at hand, to say how much was not stored. */
-static int64_t count_unsent(struct client *client, const char *path, bool *all)
-{
-    struct error ignored;
-    struct input input;
-    if (!input_open(&input, path, client->loop, &ignored))
-        return 0;
-    struct splitter splitter = {.delimiter = settings.plan.delimiter,
-                                .first_line = settings.plan.first_line,
-                                .max_bytes = MIB};
-    enum input_status status = INPUT_BYTES;
-    for (int reads = 0; reads < 4 && status == INPUT_BYTES; reads++) {
-        status = input_read(&input, splitter_buffer(&splitter), &ignored);
-        *all = splitter.ended = status == INPUT_END;
-        for (struct slice piece; splitter_next(&splitter, &piece) != SPLITTER_NONE;)
-            continue;
-    }
-    buffer_free(&splitter.bytes);
-    input_close(&input);
-    return splitter.finished_count;
-}
-
-static bool add_tally(const struct producer *producer, int64_t count, bool all, struct error *error)
-{
-    struct error cause = *error;
-    return error_set(error, cause.kind,
-                     "%s; %" PRId64 " of %" PRId64 " records %swere acknowledged", cause.message,
-                     producer_acknowledged(producer), count, all ? "" : "read so far ");
-}
-
-static bool send_files(struct client *client, struct producer *producer, struct operands files,
-                       struct error *error)
-{
-    int32_t count = producer_partition_count(settings.plan.topic);
-    if (settings.plan.partition >= count)
-        return error_set(error, ERROR_FAILED, "the topic has no partition %d; its last is %d",
-                         settings.plan.partition, count - 1);
-    interrupt_catch(client->loop);
-    bool read = true;
-    for (int32_t i = 0; read && i < files.count && !interrupt_pending(); i++)
-        read = send_file(client, producer, files.items[i], error);
-    /* What came before a bad line is still delivered. */
-    bool flushed = producer_flush(producer, error);
-    interrupt_release();
-    return (read && flushed) || add_tally(producer, settings.plan.record_count, read, error);
-}
-
-static bool produce(struct client *client, const char *topic, struct operands files,
-                    struct error *error)
-{
-    struct producer *producer = producer_create(client, &settings.producer);
-    settings.plan.topic = producer_open(producer, topic, error);
-    bool done = settings.plan.topic && send_files(client, producer, files, error);
-    if (settings.plan.topic == NULL && error->kind == ERROR_RETRY) {
-        bool all = false;
-        int64_t count = count_unsent(client, files.items[0], &all);
-        add_tally(producer, count, all && files.count == 1, error);
-    }
-    producer_destroy(producer);
-    intake_free(&settings.plan.intake);
-    return done;
+    struct feed_plan *feed = &plan->feed;
+    bool unattended = plan->follow || plan->name;
+    bool splittable = !feed->intake.json && feed->intake.value_type == DATUM_BYTES;
+    if (unattended && !option_given(&options, "oversize"))
+        feed->oversize = splittable ? FEED_SPLIT : FEED_FAIL;
+    if (unattended || option_given(&options, "multiline-timeout"))
+        feed->lull_ms = MAX(settings.multiline_timeout_ms, 1);
+    feed->repartition =
+        option_given(&options, "partition") || option_given(&options, "partitioner");
 }
 
 static bool run(struct operands operands, struct error *error)
 {
-    char *standard_input = (char[]){"-"};
-    struct operands files = {operands.items + 1, operands.count - 1};
-    if (files.count == 0)
-        files = (struct operands){&standard_input, 1};
-    settings.plan.repartition =
-        option_given(&options, "partition") || option_given(&options, "partitioner");
-    if (!check_options(error) || !plan_boundaries(&settings.plan, error) ||
-        !plan_intake(&settings.plan.intake, error))
+    static char dash[] = "-";
+    static char *standard_input = dash;
+    struct ship_plan *plan = &settings.plan;
+    plan->topic = operands.items[0];
+    plan->files = operands.count > 1 ? (struct operands){operands.items + 1, operands.count - 1}
+                                     : (struct operands){&standard_input, 1};
+    bool piped = false;
+    for (int32_t i = 0; i < plan->files.count; i++)
+        piped |= strcmp(plan->files.items[i], "-") == 0;
+    set_defaults(plan);
+    if (!check_options(error) || !check_mode(plan, piped, error) ||
+        !plan_boundaries(&plan->feed, error) || !plan_intake(&plan->feed.intake, error))
         return false;
     /* All of them first, so that the command can be corrected and run again with no duplicates. */
-    for (int32_t i = 0; i < files.count; i++)
-        if (!input_check(files.items[i], error))
+    bool logs = (plan->follow || plan->name) && !piped;
+    for (int32_t i = 0; !logs && i < plan->files.count; i++)
+        if (!input_check(plan->files.items[i], error))
             return false;
 
     memory_keep_warm();
-    struct client *client = session_open(false, error);
+    struct client *client = session_open(plan->follow, error);
     if (client == NULL)
         return false;
-    bool done = produce(client, operands.items[0], files, error);
+    bool done = (logs              ? ship_logs
+                 : plan->name      ? ship_with_cursor
+                 : settings.atomic ? ship_atomically
+                                   : ship_plainly)(client, plan, error);
+    interrupt_release();
+    intake_free(&plan->feed.intake);
     client_destroy(client);
     if (done)
         interrupt_obey();
@@ -268,7 +247,7 @@ static const struct command program = {
     .operands = "TOPIC [FILE]...",
     .summary = "Append each line of the files, or of standard input, to TOPIC.",
     .examples = "mq-produce syslog < /var/log/syslog\n"
-                "mq-produce --key-field 1 -z zstd access access.log.2.gz access.log.1\n",
+                "mq-produce --follow --resume web1 access /var/log/nginx/access.log\n",
     .min_operands = 1,
     .max_operands = COMMAND_MANY,
     .groups = {&options, SESSION_OPTIONS},

@@ -12,7 +12,7 @@ tried() {
 }
 
 @test "--help fits a screen and has examples, and --version names the program" {
-    for tool in "${TOOLS[@]}" 'mq-topic create' 'mq-offsets range'; do
+    for tool in "${TOOLS[@]}" 'mq-topic create' 'mq-offsets '{range,sources}; do
         $tool --help >help
         grep -q "^Usage: $tool " help
         grep -q '^Examples:' help
@@ -22,7 +22,7 @@ tried() {
 }
 
 @test "every option in --help is in the man page" {
-    for command in "${TOOLS[@]}" 'mq-topic '{create,list,describe,config,alter,delete} 'mq-offsets range'; do
+    for command in "${TOOLS[@]}" 'mq-topic '{create,list,describe,config,alter,delete} 'mq-offsets '{range,sources}; do
         for option in $($command --help | sed -n 's/^  \(-., \|    \)--\([a-z-]*\).*/\2/p'); do
             grep -qw -- "Fl -$option" "$ROOT/man/${command% *}.1" || fail "$command --$option"
         done

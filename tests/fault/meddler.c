@@ -14,6 +14,11 @@
  *   cut      a fetch is not answered, and its connection is closed
  *   flip     a bit changes in the last byte of fetched records
  *   shorten  fetched records lose their last bytes, unless they are a single batch
+ *   mute     a transaction is ended, and the client gets no answer
+ *   linger   the request to end one gets no answer, and reaches the broker only after the client
+ *            has tried again and written to the next
+ *   usurp    as mute, and another producer takes the transactional id before the client is back
+ *   preempt  the same, but the request is lost on its way
  */
 #include "record/batch.h"
 #include "wire/kafka.h"
@@ -37,6 +42,8 @@ static struct {
     int every;
     int16_t code;
     atomic_int seen;
+    atomic_int ends_since; /* since a request began to linger */
+    _Atomic(struct link *) lingering;
 } plan;
 
 struct link {
@@ -166,11 +173,61 @@ static void claim_brokers(struct link *link)
     replace_response(link, &metadata_api, &response);
 }
 
+static void claim_coordinator(struct link *link)
+{
+    struct find_coordinator_response response;
+    read_response(link, &find_coordinator_api, &response);
+    response.port = plan.own_port;
+    replace_response(link, &find_coordinator_api, &response);
+}
+
+static void take_transactional_id(struct link *link)
+{
+    struct error error;
+    struct end_txn_request end;
+    struct cursor cursor = cursor_over(slice_after(buffer_slice(&link->request), 4));
+    message_read_header(&cursor);
+    if (!message_read_request(&cursor, &end_txn_api, link->header.version, &end, &link->arena,
+                              &error))
+        abort();
+    struct init_producer_id_request request = {end.transactional_id, 60000, -1, -1};
+    struct wire_output output = {0};
+    link->header.version = 0;
+    message_write_request(&output, &init_producer_id_api, link->header, &request);
+    buffer_free(&link->request);
+    link->request = output.bytes;
+    struct init_producer_id_response response = {.error_code = KAFKA_CONCURRENT_TRANSACTIONS};
+    while (response.error_code == KAFKA_CONCURRENT_TRANSACTIONS && ask_broker(link))
+        read_response(link, &init_producer_id_api, &response);
+}
+
+/* Returns whether the connection goes on. */
+static bool handle_end(struct link *link)
+{
+    plan.ends_since++;
+    if (plan.lingering == NULL && strikes("linger")) {
+        shutdown(link->client, SHUT_RDWR);
+        plan.ends_since = 0;
+        for (plan.lingering = link; plan.lingering;)
+            usleep(1000);
+        return false;
+    }
+    bool preempted = strikes("preempt");
+    if (!preempted && !ask_broker(link))
+        return false;
+    if (!preempted && !strikes("usurp"))
+        return !strikes("mute");
+    take_transactional_id(link);
+    return false;
+}
+
 /* Prepares the response, and returns whether the connection goes on. */
 static bool handle(struct link *link)
 {
     bool produce = link->header.key == produce_api.key;
     bool fetch = link->header.key == fetch_api.key;
+    if (link->header.key == end_txn_api.key)
+        return handle_end(link);
     if ((produce || fetch) && strikes("hang")) {
         while (read_request(link))
             continue;
@@ -180,6 +237,11 @@ static bool handle(struct link *link)
         return answer_with_error(link);
     if ((fetch && strikes("cut")) || !ask_broker(link))
         return false;
+    if (produce && plan.lingering && plan.ends_since > 0) {
+        ask_broker(plan.lingering);
+        plan.lingering = NULL;
+        puts("arrived");
+    }
     if (produce && strikes("drop")) {
         while (poll(&(struct pollfd){.fd = link->client, .events = POLLIN}, 1, 0) > 0 &&
                read_request(link) && ask_broker(link))
@@ -192,6 +254,8 @@ static bool handle(struct link *link)
         spoil_records(link);
     if (link->header.key == metadata_api.key)
         claim_brokers(link);
+    if (link->header.key == find_coordinator_api.key)
+        claim_coordinator(link);
     return true;
 }
 

@@ -1,0 +1,392 @@
+#!/usr/bin/env bats
+# mq-produce --resume, and mq-offsets sources.
+
+load helpers
+load tools
+
+setup() {
+    sandbox_enter
+    start_broker
+}
+
+# ship [ARGUMENT]...: one run, which must succeed in silence.
+ship() {
+    run -0 mq-produce --resume web t "${@:-app.log}"
+    assert_output ''
+}
+
+assert_shipped() {
+    assert_prints "$(printf '%s\n' "$@")" mq-consume t
+}
+
+arrives() {
+    wait_for prints "$(printf '%s\n' "$@")" mq-consume t
+}
+
+# Skips the test where a user may not have a host name of their own.
+need_hosts() {
+    unshare --map-root-user --uts true || skip 'no user namespaces here'
+}
+
+# on_host NAME COMMAND...
+on_host() {
+    # shellcheck disable=SC2016 # for the inner shell
+    unshare --map-root-user --uts sh -c 'hostname "$0" && exec "$@"' "$@"
+}
+
+position_of() {
+    mq-offsets sources t "$1" | cut -f4
+}
+
+@test "each run ships what is new, keyed by the name, and leaves an unfinished line" {
+    printf '1\n2\nhel' >app.log
+    ship
+    ship
+    assert_shipped 1 2
+    printf 'lo\n' >>app.log
+    ship
+    assert_prints $'web 1\nweb 2\nweb hello' mq-consume t -K ' '
+    assert_regex "$(mq-offsets sources t)" "^web	$(uname -n)	$PWD/app.log	10	[0-9-]{10}T[0-9:]{8}Z$"
+    assert_prints compact awk '$1 == "cleanup.policy" {print $2}' <(mq-topic config __mq_sources)
+}
+
+@test "what was written before a rotation is found, under each of its names" {
+    next=1
+    echo 1 >app.log
+    ship
+    for name in app.log.1 app.log-20270102 app-2027-01-02.log app.log.old elsewhere; do
+        echo $((++next)) >>app.log
+        mv app.log "$name"
+        echo $((++next)) >app.log
+        ship
+    done
+    assert_shipped {1..11}
+}
+
+@test "it is found when it has been gzipped, and rotated several times, in order" {
+    printf '%s\n' "$PWD/app.log {" rotate\ 20 compress create '}' >rotation
+    echo 1 >app.log
+    ship
+    for i in {2..13}; do
+        echo "$i" >>app.log
+        logrotate --force --state state rotation
+    done
+    echo 14 >>app.log
+    ship
+    ship
+    assert_shipped {1..14}
+}
+
+@test "copytruncate between runs is noticed by content, with the copy gzipped or not" {
+    seq 3 >app.log
+    ship
+    echo 4 >>app.log
+    cp app.log app.log.1
+    seq 5 20 >app.log
+    ship
+    echo 21 >>app.log
+    mv app.log.1 app.log.2
+    gzip -c app.log >app.log.1.gz
+    seq 22 60 >app.log
+    ship
+    assert_shipped {1..60}
+}
+
+@test "a file that is being gzipped or copied is not shipped beside its original" {
+    seq 50000 >app.log
+    ship
+    seq 50001 60000 >>app.log
+    mv app.log app.log.1
+    gzip -c app.log.1 >whole
+    head -c 30000 whole >app.log.1.gz
+    seq 60001 60100 >app.log
+    head -c 100 app.log >app.log-20270102
+    ship
+    mv whole app.log.1.gz
+    rm app.log.1
+    cp app.log app.log-20270102
+    ship
+    rm app.log
+    echo 60101 >app.log
+    mq-produce --resume web t app.log || true
+    mq-consume t | cmp - <(seq 60101)
+}
+
+@test "files that open alike stay distinct" {
+    seq -f 'banner %g' 2000 >banner
+    cp banner a.log
+    cp banner b.log
+    ship '*.log'
+    echo a1 >>a.log
+    echo b1 >>b.log
+    gzip a.log
+    mv a.log.gz a.log.1.gz
+    cat banner - <<<a2 >a.log
+    ship '*.log'
+    mq-consume t | cmp - <(cat banner banner && echo a1 && cat banner && echo a2 && echo b1)
+}
+
+@test "a job that logs the same line each day has it shipped each day" {
+    printf '%s\n' "$PWD/app.log {" rotate\ 2 compress create '}' >rotation
+    for _ in {1..5}; do
+        echo ok >>app.log
+        ship
+        logrotate --force --state state rotation
+    done
+    assert_shipped ok ok ok ok ok
+}
+
+@test "a file that is replaced by a longer copy of itself goes on" {
+    seq 3 >app.log
+    ship
+    seq 5 >new
+    mv new app.log
+    ship
+    assert_shipped {1..5}
+}
+
+@test "files rotated before the first run are shipped only if they are named, and then once" {
+    echo 1 | gzip >app.log.2.gz
+    echo 2 >app.log.1
+    echo 3 >app.log
+    mq-produce --resume other u app.log
+    ship 'app.log*'
+    mv app.log.2.gz app.log.3.gz
+    gzip app.log.1
+    mv app.log.1.gz app.log.2.gz
+    echo 4 >>app.log
+    mv app.log app.log.1
+    echo 5 >app.log
+    ship app.log*
+    ship 'app.log*'
+    assert_shipped {1..5}
+    mq-produce --resume other u app.log
+    assert_prints "$(seq 3 5)" mq-consume u
+}
+
+@test "a file keeps its position while runs leave it out" {
+    echo 1 >a.log
+    echo 2 >b.log
+    ship a.log
+    ship b.log
+    echo 3 >>a.log
+    gzip a.log
+    echo 4 >a.log
+    ship b.log
+    ship a.log
+    assert_shipped {1..4}
+}
+
+@test "--start end applies only while there is no position" {
+    echo old >app.log
+    ship --start end '*.log'
+    echo 1 >>app.log
+    echo 2 >new.log
+    ship --start end '*.log'
+    assert_shipped 1 2
+}
+
+@test "lines that are gone are reported once, with exit 3, and the rest is shipped" {
+    echo 1 >app.log
+    ship
+    echo 2 >>app.log
+    rm app.log
+    echo 3 >app.log
+    run -3 mq-produce --resume web t app.log
+    assert_output --regexp 'app.log was (removed|truncated).* byte 2: any lines after that are lost'
+    ship
+    assert_shipped 1 3
+}
+
+@test "a damaged rotated file is named, and gives up what it can" {
+    echo 0 >app.log
+    ship
+    seq 100000 >>app.log
+    gzip -c app.log | head -c 100000 >app.log.1.gz
+    echo last >app.log
+    run -3 mq-produce --resume web t app.log
+    assert_output --partial 'app.log.1.gz: the gzip data is cut short'
+    ship
+    mq-consume t >got
+    cmp got <(seq 0 $(($(wc -l <got) - 2)) && echo last)
+    (($(wc -l <got) > 10000))
+}
+
+@test "a missing or unreadable file is named" {
+    echo 1 >app.log
+    assert_fails 1 'cannot read missing.log' mq-produce --resume web t app.log missing.log
+    assert_shipped 1
+    echo 2 >secret.log
+    chmod 0 secret.log
+    ((EUID > 0)) || unprivileged=(setpriv --bounding-set=-dac_override,-dac_read_search)
+    assert_fails 1 'cannot read secret.log' "${unprivileged[@]}" mq-produce --resume web t secret.log
+    run -1 "${unprivileged[@]}" mq-produce --resume web t '*.log'
+    assert_output --partial 'secret.log: Permission denied'
+    chmod 600 secret.log
+    ship '*.log'
+    assert_shipped 1 2
+}
+
+@test "a bad line stops every run at the same place, after the lines before it" {
+    printf '%s\n' '{"value":"a\tb"}' oops '{"value":"c"}' >app.log
+    assert_fails 1 'app.log, line 2' mq-produce --resume web --json t app.log
+    assert_fails 1 'app.log after byte 17, line 1' mq-produce --resume web --json t app.log
+    printf '%s\n' '{"value":"a\tb"}' '{"value":"\n"}' >app.log
+    ship --json app.log
+    ship --json app.log
+    assert_prints $'a\tb|\n|' mq-consume t -D '|'
+}
+
+@test "a run can end inside a line that is being split" {
+    mq-topic create t --set max.message.bytes=2000
+    repeated x 5000 >app.log
+    ship
+    { repeated x 1000 && printf '\nafter\n'; } >>app.log
+    ship
+    assert_prints 'mq.part=1+ mq.part=2+ mq.part=3+ mq.part=4  ' mq-consume t --format '%h '
+    assert_prints "$(repeated x 6000)after" mq-consume t --format %s
+}
+
+@test "--multiline ends a quiet file's last record" {
+    printf 'A\n b\nB\n c\n' >app.log
+    ship --multiline '^[A-Z]' --multiline-timeout 50ms app.log
+    ship --multiline '^[A-Z]' app.log
+    assert_prints $'A\n b|B\n c|' mq-consume t -D '|'
+}
+
+@test "with the broker down, lines appended and the shipper killed, every line arrives once" {
+    echo 1 >app.log
+    spawn mq-produce --follow --resume web --timeout 100ms t app.log 2>said
+    arrives 1
+    kill_broker
+    echo 2 >>app.log
+    wait_for grep -q 'waiting for the cluster' said
+    kill_and_reap "$PID"
+    echo 3 >>app.log
+    spawn mq-produce --follow --resume web t app.log
+    restart_broker
+    arrives 1 2 3
+    kill "$PID"
+    assert_ends 143 "$PID"
+    ship
+    assert_shipped 1 2 3
+}
+
+@test "a second run on the same host exits 75, and leaves the first alone" {
+    echo 1 >app.log
+    spawn mq-produce --follow --resume web t app.log
+    arrives 1
+    assert_fails 75 "process id $PID" mq-produce --resume web t app.log
+    assert_fails 75 "process id $PID" mq-produce --resume web --takeover t app.log
+    assert_fails 75 "process id $PID" mq-offsets sources t web --forget
+    echo 2 >>app.log
+    arrives 1 2
+}
+
+@test "runs that start together ship each line once" {
+    seq 20000 >app.log
+    for _ in {1..4}; do
+        spawn mq-produce --resume web t app.log
+    done
+    for pid in "${SPAWNED[@]}"; do
+        await "$pid" || assert_equal $? 75
+    done
+    mq-consume t | cmp - app.log
+}
+
+@test "another host needs --takeover, which fences the first" {
+    need_hosts
+    echo 1 >app.log
+    spawn mq-produce --follow --resume web t app.log 2>said
+    arrives 1
+    assert_fails 1 'add --takeover' on_host second mq-produce --resume web t app.log
+    on_host second mq-produce --resume web --takeover t app.log
+    echo 2 >>app.log
+    assert_ends 1 "$PID"
+    grep -q 'fenced: a run on second has taken over' said
+    assert_shipped 1
+    on_host second mq-produce --resume web t app.log
+    assert_shipped 1 2
+}
+
+@test "other writers' open and aborted transactions neither delay nor mislead a run" {
+    echo 1 >app.log
+    ship
+    mq-consume __mq_sources --json >early
+    echo 2 >>app.log
+    ship
+    open_pipe
+    spawn mq-produce --atomic --json __mq_sources <pipe
+    cat early >&"$PIPE"
+    wait_for prints "$(tail -n 1 early | jq -c .value)" \
+        sh -c 'mq-consume __mq_sources --isolation uncommitted --json | tail -n 1 | jq -c .value'
+    echo 3 >>app.log
+    ship
+    cat early >&"$PIPE"
+    kill "$PID"
+    assert_ends 1 "$PID"
+    ship
+    assert_shipped 1 2 3
+}
+
+@test "--cursor-field commits the last line's field, and a line without it is refused" {
+    assert_prints '' mq-offsets sources t web
+    printf '{"m":{"c":"no"},"c":"s=%s"}\n' 1 '2;\u0078' >journal
+    mq-produce --resume web --cursor-field c t <journal
+    assert_prints 's=2;x' position_of web
+    mq-produce --resume web --cursor-field c t </dev/null
+    assert_prints 's=2;x' position_of web
+    printf '%s\n' '{"c":3}' '{"d":4}' '{"c":5}' >more
+    assert_fails 1 'line 2' mq-produce --resume web --cursor-field c t <more
+    assert_prints 3 position_of web
+    mq-consume t | cmp - <(cat journal && head -n 1 more)
+}
+
+@test "--cursor-field commits while the pipe stays open" {
+    open_pipe
+    spawn mq-produce --follow --resume web --cursor-field c t <pipe
+    for i in 1 2 3; do
+        echo "{\"c\":\"$i\"}" >&"$PIPE"
+        wait_for prints "$i" position_of web
+    done
+    arrives '{"c":"'{1..3}'"}'
+}
+
+@test "mq-offsets sources checks for silence, and forgets" {
+    echo 1 >app.log
+    ship
+    mq-produce --resume db/1 t app.log
+    assert_prints $'db/1\nweb' jq -r .name <(mq-offsets sources t --json --max-silence 1h)
+    run -4 mq-offsets sources t web --max-silence 0s
+    assert_output --partial 'silent: web for'
+    assert_fails 4 'no shipper nobody' mq-offsets sources t nobody --max-silence 1h
+    assert_fails 1 'no shipper nobody' mq-offsets sources t nobody --forget
+    assert_fails 2 NAME mq-offsets sources t --forget
+    mq-offsets sources t web --forget
+    assert_prints db/1 cut -f1 <(mq-offsets sources t)
+    ship
+    assert_shipped 1 1 1
+}
+
+@test "lost answers, and a fence at the moment of a commit, repeat and lose nothing" {
+    next=0
+    for fault in mute usurp preempt drop; do
+        meddle "$fault" 3
+        for _ in 1 2; do
+            echo $((++next)) >>app.log
+            ship -b "$MEDDLER" app.log
+        done
+        assert_meddled
+    done
+    assert_shipped {1..8}
+}
+
+@test "a commit request that arrives late does not end the next transaction" {
+    echo 1 >app.log
+    meddle linger 2
+    ship -b "$MEDDLER" app.log
+    grep -q arrived faults
+    assert_shipped 1
+    # The claim and the first survey came before the retry, so the line's epoch is a later one.
+    assert_prints 1 jq .producer_epoch <(mq-log dump --json broker/t-0 | head -n 1)
+}
