@@ -146,6 +146,9 @@ static void take_response(struct copier *copier, const struct fetch_response *re
         ARRAY_EACH (answer, answers->partitions) {
             const struct cluster_partition *state = cluster_partition(topic, answer->index);
             struct partition *partition = state ? state->local : NULL;
+            if (answer->throttled)
+                throttle_spend(copier->broker, THROTTLE_FOLLOWER,
+                               (int64_t)answer->records.bytes.size);
             if (partition == NULL)
                 continue;
             int64_t start_offset = partition->log->start_offset;
@@ -221,7 +224,10 @@ static void write_fetch(struct copier *copier)
     struct fetch_request *request = WIRE_NEW(&arena, fetch_request);
     request->replica_state =
         (struct fetch_request_replica_state){broker->identity.broker_id, broker->epoch};
-    request->max_wait_ms = WAIT_MS;
+    request->allowance_bytes = throttle_allowance(broker, THROTTLE_FOLLOWER);
+    request->max_wait_ms = request->allowance_bytes > 0
+                               ? WAIT_MS
+                               : (int32_t)throttle_wait_ms(broker, THROTTLE_FOLLOWER, WAIT_MS);
     request->min_bytes = 1;
     request->max_bytes = RESPONSE_MAX_BYTES;
     request->session_id = copier->session_id;

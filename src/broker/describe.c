@@ -9,16 +9,20 @@ struct described describe_setting(struct request *request, const struct cluster_
                                   const struct config_key *key)
 {
     const struct broker *broker = request->broker;
-    struct described value = {topic ? settings_get(&topic->settings, key) : SLICE_NULL,
-                              KAFKA_SOURCE_TOPIC};
-    if (value.text.data == NULL)
-        value =
-            (struct described){settings_get(key->scope == SCOPE_BROKER ? broker->options.settings
-                                                                       : &broker->cluster.settings,
-                                            key),
-                               KAFKA_SOURCE_STATIC_BROKER};
-    if (value.text.data == NULL)
-        value = (struct described){slice_text(key->initial), KAFKA_SOURCE_DEFAULT};
+    const struct cluster *cluster = &broker->cluster;
+    const struct described layers[] = {
+        {topic ? settings_get(&topic->settings, key) : SLICE_NULL, KAFKA_SOURCE_TOPIC},
+        {settings_get(cluster_altered(cluster, broker->identity.broker_id), key),
+         KAFKA_SOURCE_DYNAMIC_BROKER},
+        {settings_get(cluster_altered(cluster, ALL_BROKERS), key), KAFKA_SOURCE_DYNAMIC_CLUSTER},
+        {settings_get(key->scope == SCOPE_BROKER ? broker->options.settings : &cluster->settings,
+                      key),
+         KAFKA_SOURCE_STATIC_BROKER},
+        {slice_text(key->initial), KAFKA_SOURCE_DEFAULT},
+    };
+    struct described value = layers[0];
+    for (size_t i = 1; i < COUNT_OF(layers) && value.text.data == NULL; i++)
+        value = layers[i];
     value.text = arena_copy(&request->arena, value.text);
 
     /* Two defaults depend on the topic. */
@@ -50,11 +54,19 @@ static void describe_resource(struct request *request, const struct cluster_topi
         if (name == NULL || (topic && key->scope != SCOPE_TOPIC) || !is_asked_for(asked, name))
             continue;
         struct described value = describe_setting(request, topic, key);
+        if (asked->resource_name.size == 0) { /* what was given to all brokers, and no more */
+            value.text = arena_copy(
+                &request->arena,
+                settings_get(cluster_altered(&request->broker->cluster, ALL_BROKERS), key));
+            value.source = KAFKA_SOURCE_DYNAMIC_CLUSTER;
+            if (value.text.data == NULL)
+                continue;
+        }
         struct describe_configs_response_config *config =
             WIRE_PUSH(&request->arena, describe_configs_response_config, answer->configs);
         config->name = slice_text(name);
         config->value = value.text;
-        config->read_only = topic == NULL;
+        config->read_only = !config_is_alterable(key);
         config->config_source = (int8_t)value.source;
         config->config_type = (int8_t)key->type;
         if (body->include_synonyms)
@@ -82,6 +94,8 @@ void describe_configs_handle(struct request *request)
         else if (asked->resource_type == KAFKA_RESOURCE_BROKER &&
                  slice_to_int64(asked->resource_name, &id) && id == broker->identity.broker_id)
             subject = &broker->process_id;
+        else if (asked->resource_type == KAFKA_RESOURCE_BROKER && asked->resource_name.size == 0)
+            subject = &broker->cluster.id;
         if (subject && table_get(&described, SLICE_OF(*subject)))
             continue;
         struct describe_configs_response_result *answer =
@@ -93,7 +107,7 @@ void describe_configs_handle(struct request *request)
             describe_resource(request, id < 0 ? topic : NULL, asked, answer);
         } else if (asked->resource_type == KAFKA_RESOURCE_TOPIC) {
             answer->error_code = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
-        } else if (asked->resource_type != KAFKA_RESOURCE_BROKER || asked->resource_name.size > 0) {
+        } else {
             answer->error_code = KAFKA_INVALID_REQUEST;
             answer->error_message = slice_text("only topics and this broker have settings here");
         }

@@ -23,6 +23,8 @@ struct fetch {
     struct list left_out; /* have records that did not fit */
     struct fetch_entry *reading;
     struct log_read read;
+    bool covered[THROTTLE_SIDES]; /* the read counts against that throttle */
+    bool pinched;                 /* and is shorter for it */
 };
 
 static void move_all(struct list *from, struct list *to)
@@ -89,6 +91,7 @@ static void hurry(struct request *request)
 static void end_pass(struct fetch *fetch)
 {
     const struct fetch_request *body = fetch->request->body;
+    struct broker *broker = fetch->request->broker;
     fetch->passing = false;
     if (fetch->urgent || fetch->overdue || fetch->size_bytes >= body->min_bytes) {
         respond(fetch);
@@ -103,10 +106,56 @@ static void end_pass(struct fetch *fetch)
     move_all(&fetch->with_news, &fetch->session->ready);
     move_all(&fetch->left_out, &fetch->session->ready);
     if (!timer_running(&fetch->timer))
-        timer_start(&fetch->timer, fetch->request->broker->loop, body->max_wait_ms, on_timeout,
-                    fetch);
+        timer_start(&fetch->timer, broker->loop,
+                    fetch->session->held[THROTTLE_LEADER].count > 0
+                        ? throttle_wait_ms(broker, THROTTLE_LEADER, body->max_wait_ms)
+                        : body->max_wait_ms,
+                    on_timeout, fetch);
     if (fetch->woken)
         wake(fetch);
+}
+
+static int64_t allowance(const struct fetch *fetch, enum throttle_side side)
+{
+    const struct fetch_request *body = fetch->request->body;
+    return side == THROTTLE_LEADER ? throttle_allowance(fetch->request->broker, side)
+                                   : body->allowance_bytes;
+}
+
+/* Fits the read to the throttles. False if the entry must wait for one. */
+static bool apply_throttles(struct fetch *fetch, struct fetch_entry *entry)
+{
+    const struct fetch_request *body = fetch->request->body;
+    fetch->pinched = false;
+    for (enum throttle_side side = 0; side < THROTTLE_SIDES; side++) {
+        fetch->covered[side] = fetch->session->of_follower &&
+                               throttle_covers(entry->partition, side,
+                                               body->replica_state.replica_id, fetch->read.offset);
+        int64_t allowed_bytes = fetch->covered[side] ? allowance(fetch, side) : THROTTLE_NO_LIMIT;
+        if (allowed_bytes <= 0) {
+            /* Whoever deletes records must not wait for the throttle. */
+            entry->touched = entry->answer.log_start_offset != entry->told_start_offset;
+            list_remove(&entry->queue_link);
+            list_append(entry->touched ? &fetch->with_news : &fetch->session->held[side],
+                        &entry->queue_link);
+            return false;
+        }
+        if (allowed_bytes < fetch->read.max_bytes) {
+            fetch->read.max_bytes = allowed_bytes;
+            fetch->read.at_least_one = fetch->pinched = true;
+        }
+    }
+    return true;
+}
+
+static void charge_throttles(struct fetch *fetch, int64_t size_bytes)
+{
+    struct fetch_request *body = fetch->request->body;
+    if (fetch->covered[THROTTLE_LEADER])
+        throttle_spend(fetch->request->broker, THROTTLE_LEADER, size_bytes);
+    if (fetch->covered[THROTTLE_FOLLOWER])
+        body->allowance_bytes -= size_bytes;
+    fetch->reading->answer.throttled = fetch->covered[THROTTLE_FOLLOWER];
 }
 
 static void take_read(struct fetch *fetch)
@@ -127,9 +176,11 @@ static void take_read(struct fetch *fetch)
     } else if (read->source) {
         fetch->size_bytes += (int64_t)read->source->size;
         fetch_entry_add_records(entry, fetch->request, read);
+        charge_throttles(fetch, (int64_t)read->source->size);
     }
     fetch->full = read->outcome == LOG_OK && read->end_offset < read->limit_offset &&
-                  fetch->size_bytes > 0 && read->max_bytes < entry->asked.partition_max_bytes;
+                  fetch->size_bytes > 0 && !fetch->pinched &&
+                  read->max_bytes < entry->asked.partition_max_bytes;
     fetch->urgent |= fetch->full || read->outcome != LOG_OK ||
                      (read->source && read->end_offset < read->limit_offset);
     list_append(read->source || read->outcome != LOG_OK ? &fetch->with_news : &fetch->left_out,
@@ -177,6 +228,8 @@ static bool look_at(struct fetch *fetch, struct fetch_entry *entry)
         .done = on_read,
         .owner = fetch,
     };
+    if (!apply_throttles(fetch, entry))
+        return true;
     if (!log_read(entry->partition->log, &fetch->read))
         return false;
     take_read(fetch);
@@ -198,6 +251,9 @@ static void begin_pass(void *owner)
     fetch->woken = fetch->urgent = fetch->full = false;
     fetch->size_bytes = 0;
     move_all(&fetch->session->ready, &fetch->unseen);
+    for (enum throttle_side side = 0; side < THROTTLE_SIDES; side++)
+        if (fetch->session->held[side].count > 0 && allowance(fetch, side) > 0)
+            move_all(&fetch->session->held[side], &fetch->unseen);
     go_on(fetch);
 }
 

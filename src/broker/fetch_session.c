@@ -30,6 +30,9 @@ struct slice fetch_entry_topic(const struct fetch_entry *entry)
 
 static void make_ready(struct fetch_entry *entry)
 {
+    for (int side = 0; side < THROTTLE_SIDES; side++)
+        if (entry->queue_link.list == &entry->session->held[side])
+            list_remove(&entry->queue_link);
     if (entry->queue_link.list)
         entry->touched = true;
     else

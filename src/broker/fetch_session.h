@@ -33,7 +33,8 @@ struct fetch_session {
     bool of_follower;
     struct list all;
     struct table by_key;
-    struct list ready; /* may have something to tell */
+    struct list ready;                /* may have something to tell */
+    struct list held[THROTTLE_SIDES]; /* have records that wait for an allowance */
 
     /* Called when something has come that a waiting fetch should look at. May be NULL. */
     loop_callback *wake;

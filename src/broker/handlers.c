@@ -51,6 +51,7 @@ static const struct handler handlers[] = {
     {&describe_transactions_api, txn_requests_describe, NULL},
     {&list_transactions_api, txn_requests_list, NULL},
     {&mirror_api, mirror_handle, mirror_prepare},
+    {&unregister_broker_api, forward_handle, NULL},
 };
 
 const struct handler *handlers_find(int16_t key)

@@ -1,4 +1,5 @@
-/* Finding offsets: by time or special name, and by leader epoch. */
+/* Finding offsets: by time or special name, by age or size, and by leader epoch. */
+#include "base/clock.h"
 #include "broker/fetch_entry.h"
 
 #define OFFSET_NOT_AVAILABLE_VERSION 5
@@ -8,6 +9,7 @@ struct listing {
     int32_t topic; /* the place reached in the request */
     int32_t partition;
     struct log_search search;
+    struct log_place place;
     bool searched;
 };
 
@@ -33,6 +35,38 @@ static enum kafka_error take_search(const struct log_search *search,
     return KAFKA_NONE;
 }
 
+/* An open transaction is never cut into. False as in look_up(). */
+static bool measure(struct listing *listing, struct log *log, int64_t number,
+                    struct list_offsets_response_partition *answer)
+{
+    int8_t kind = ((const struct list_offsets_request *)listing->request->body)->measure;
+    struct log_place *place = &listing->place;
+    if (number < 0 || kind < MEASURE_AGE || kind > MEASURE_BYTES) {
+        answer->error_code = KAFKA_INVALID_REQUEST;
+        return true;
+    }
+    if (kind == MEASURE_AGE) {
+        *place =
+            (struct log_place){.offset = arrivals_end_by(&log->arrivals, clock_wall_ms() - number)};
+    } else if (!listing->searched || place->outcome == LOG_CHANGED) {
+        *place = (struct log_place){
+            .offset = kind == MEASURE_BYTES ? number : INT64_MAX,
+            .bytes_before = kind == MEASURE_KEEP ? MAX(log->size_bytes - number, 0) : INT64_MAX,
+            .done = go_on,
+            .owner = listing};
+        listing->searched = true;
+        if (!log_locate(log, place))
+            return false;
+    }
+    if (place->outcome != LOG_OK)
+        answer->error_code = KAFKA_STORAGE_ERROR;
+    else if (kind == MEASURE_BYTES)
+        answer->measured = place->bytes_before;
+    else
+        answer->measured = MAX(MIN(place->offset, log_stable_offset(log)), log->start_offset);
+    return true;
+}
+
 /* False if a worker is searching, and this will be asked again. */
 static bool look_up(struct listing *listing, struct slice topic,
                     const struct list_offsets_request_partition *asked,
@@ -49,6 +83,8 @@ static bool look_up(struct listing *listing, struct slice topic,
     if (answer->error_code != KAFKA_NONE || asked->timestamp == KAFKA_TIME_LATEST_TIERED)
         return true;
     struct log *log = partition->log;
+    if (body->measure != MEASURE_NOTHING)
+        return measure(listing, log, asked->timestamp, answer);
     if (asked->timestamp == KAFKA_TIME_EARLIEST || asked->timestamp == KAFKA_TIME_EARLIEST_LOCAL) {
         give_offset(answer, partition, log->start_offset);
         return true;

@@ -3,6 +3,7 @@
 
 #include "broker/broker.h"
 #include "broker/identity.h"
+#include "broker/throttle.h"
 #include "cluster/cluster.h"
 #include "log/store.h"
 #include "net/channel.h"
@@ -44,6 +45,7 @@ struct broker {
     struct list copiers;
     struct list couriers;
     int32_t errands_open;
+    struct throttle throttles[THROTTLE_SIDES];
     struct list hosts;
     struct list waiting_tickets;
     int32_t partitions_opening; /* whose new logs are not ready yet */

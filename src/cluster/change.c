@@ -63,6 +63,11 @@ struct cluster_change cluster_snapshot(const struct cluster *cluster, struct are
     WIRE_BORROW(change.settings, cluster->settings.list);
     ARRAY_EACH (broker, cluster->brokers)
         WIRE_PUSH_VALUE(arena, change.brokers, cluster_broker_record(broker));
+    ARRAY_EACH (altered, cluster->altered) {
+        struct altered_record *record = WIRE_PUSH(arena, altered_record, change.altered);
+        record->broker = altered->broker;
+        WIRE_BORROW(record->settings, altered->settings.list);
+    }
     WIRE_FILL(arena, partition_record, change.partitions, cluster->partition_count);
     struct partition_record *next = change.partitions.items;
     LIST_EACH (topic, &cluster->topics, struct cluster_topic, link) {
@@ -98,6 +103,21 @@ static void resolve_config(const struct cluster *cluster, struct cluster_topic *
 {
     topic->config = cluster->config;
     config_apply(&topic->config, &topic->settings);
+    for (int side = 0; side < THROTTLE_SIDES; side++) {
+        const struct config_key *key =
+            config_find(slice_text(config_throttles[side].replicas), false, &(struct error){0});
+        struct slice own = settings_get(&topic->settings, key);
+        replica_list_parse(&topic->throttled[side], own.data ? own : cluster_setting(cluster, key));
+    }
+}
+
+static void resolve_all_configs(struct cluster *cluster)
+{
+    cluster->config = config_defaults();
+    config_apply(&cluster->config, &cluster->settings);
+    config_apply(&cluster->config, cluster_altered(cluster, ALL_BROKERS));
+    LIST_EACH (topic, &cluster->topics, struct cluster_topic, link)
+        resolve_config(cluster, topic);
 }
 
 struct cluster_topic *cluster_put_topic(struct cluster *cluster, const struct topic_record *record)
@@ -121,10 +141,29 @@ void cluster_put_settings(struct cluster *cluster, const struct setting_record *
                           int32_t count)
 {
     settings_assign(&cluster->settings, records, count);
-    cluster->config = config_defaults();
-    config_apply(&cluster->config, &cluster->settings);
-    LIST_EACH (topic, &cluster->topics, struct cluster_topic, link)
-        resolve_config(cluster, topic);
+    resolve_all_configs(cluster);
+}
+
+void cluster_put_altered(struct cluster *cluster, const struct altered_record *record)
+{
+    int32_t index = 0;
+    while (index < cluster->altered.count && cluster->altered.items[index].broker != record->broker)
+        index++;
+    if (index == cluster->altered.count)
+        ARRAY_PUSH(cluster->altered)->broker = record->broker;
+    struct settings *settings = &cluster->altered.items[index].settings;
+    settings_assign(settings, record->settings.items, record->settings.count);
+    if (settings->list.count == 0)
+        ARRAY_REMOVE(cluster->altered, index, 1);
+    if (record->broker == ALL_BROKERS)
+        resolve_all_configs(cluster);
+}
+
+void cluster_remove_broker(struct cluster *cluster, int32_t id)
+{
+    const struct cluster_broker *broker = cluster_broker(cluster, id);
+    if (broker)
+        ARRAY_REMOVE(cluster->brokers, (int32_t)(broker - cluster->brokers.items), 1);
 }
 
 void cluster_put_run(struct cluster *cluster, struct run_record run)
@@ -141,6 +180,8 @@ void cluster_remove_topic(struct cluster *cluster, struct cluster_topic *topic)
     cluster->partition_count -= topic->partitions.count;
     ARRAY_FREE(topic->partitions);
     settings_free(&topic->settings);
+    for (int side = 0; side < THROTTLE_SIDES; side++)
+        replica_list_free(&topic->throttled[side]);
     memory_free(topic->name);
     memory_free(topic);
 }
@@ -184,7 +225,9 @@ static void make_way(struct cluster *cluster, const struct cluster_change *chang
             delete_topic(cluster, topic, observer);
     table_free(&named);
     access_free(&cluster->access);
-    cluster->runs.count = cluster->brokers.count = 0;
+    ARRAY_EACH (altered, cluster->altered)
+        settings_free(&altered->settings);
+    cluster->runs.count = cluster->brokers.count = cluster->altered.count = 0;
 }
 
 static void tell_of_topic(const struct cluster_observer *observer, struct cluster_topic *topic)
@@ -196,7 +239,10 @@ static void tell_of_topic(const struct cluster_observer *observer, struct cluste
 static void tell(struct cluster *cluster, const struct cluster_change *change,
                  const struct cluster_observer *observer)
 {
-    if (change->whole || change->settings.count != WIRE_NULL_ARRAY) {
+    bool concerns_all = change->whole || change->settings.count != WIRE_NULL_ARRAY;
+    ARRAY_EACH (record, change->altered)
+        concerns_all |= record->broker == ALL_BROKERS;
+    if (concerns_all) {
         LIST_EACH (topic, &cluster->topics, struct cluster_topic, link)
             tell_of_topic(observer, topic);
         return;
@@ -225,11 +271,8 @@ bool cluster_apply(struct cluster *cluster, const struct cluster_change *change,
         cluster_put_settings(cluster, change->settings.items, change->settings.count);
     ARRAY_EACH (record, change->brokers)
         cluster_put_broker(cluster, record);
-    ARRAY_EACH (id, change->forgotten_brokers) {
-        const struct cluster_broker *broker = cluster_broker(cluster, *id);
-        if (broker)
-            ARRAY_REMOVE(cluster->brokers, (int32_t)(broker - cluster->brokers.items), 1);
-    }
+    ARRAY_EACH (id, change->forgotten_brokers)
+        cluster_remove_broker(cluster, *id);
     ARRAY_EACH (id, change->deleted_topics)
         delete_topic(cluster, cluster_topic_by_id(cluster, *id), observer);
 
@@ -251,6 +294,8 @@ bool cluster_apply(struct cluster *cluster, const struct cluster_change *change,
     if (!fits)
         return error_set(error, ERROR_DATA, "change %" PRId64 " does not fit the state before it",
                          change->version);
+    ARRAY_EACH (record, change->altered)
+        cluster_put_altered(cluster, record);
     if (observer)
         tell(cluster, change, observer);
     return true;

@@ -16,6 +16,25 @@ void cluster_free(struct cluster *cluster)
     ARRAY_FREE(cluster->brokers);
     settings_free(&cluster->settings);
     access_free(&cluster->access);
+    ARRAY_EACH (altered, cluster->altered)
+        settings_free(&altered->settings);
+    ARRAY_FREE(cluster->altered);
+}
+
+const struct settings *cluster_altered(const struct cluster *cluster, int32_t broker)
+{
+    static const struct settings none;
+    ARRAY_EACH (altered, cluster->altered)
+        if (altered->broker == broker)
+            return &altered->settings;
+    return &none;
+}
+
+struct slice cluster_setting(const struct cluster *cluster, const struct config_key *key)
+{
+    struct slice text = settings_get(cluster_altered(cluster, ALL_BROKERS), key);
+    text = text.data ? text : settings_get(&cluster->settings, key);
+    return text.data ? text : slice_text(key->initial);
 }
 
 struct cluster_broker *cluster_broker(const struct cluster *cluster, int32_t id)

@@ -7,6 +7,7 @@
 #include "cluster/access.h"
 #include "cluster/broker_set.h"
 #include "cluster/config.h"
+#include "cluster/replica_list.h"
 #include "net/address.h"
 
 /* With the longest topic name, five digits fill a directory's name. */
@@ -17,6 +18,7 @@
 #define RACK_NAME_MAX 63
 
 #define NO_BROKER (-1)
+#define ALL_BROKERS (-1)
 
 /* Stored. */
 enum broker_state { BROKER_LIVE, BROKER_STOPPING, BROKER_DEAD };
@@ -57,7 +59,14 @@ struct cluster_topic {
     int16_t wanted_replicas; /* it gains replicas up to this as brokers join */
     struct settings settings;
     struct config config; /* with the cluster's settings under its own */
+    struct replica_list throttled[THROTTLE_SIDES];
     ARRAY(struct cluster_partition) partitions;
+};
+
+/* What Kafka calls dynamic broker settings. They go before those that a daemon was started with. */
+struct altered_settings {
+    int32_t broker; /* or ALL_BROKERS */
+    struct settings settings;
 };
 
 /* Zeroed, and then given to cluster_init(). It must not move. */
@@ -67,6 +76,7 @@ struct cluster {
     int64_t recovered_version;     /* that --recover last stepped to */
     ARRAY(struct run_record) runs; /* which run of a coordinator made which versions */
     struct settings settings;
+    ARRAY(struct altered_settings) altered; /* none is empty */
     struct config config;
     ARRAY(struct cluster_broker) brokers; /* by id */
     struct list topics;                   /* oldest first */
@@ -106,7 +116,9 @@ struct cluster_broker *cluster_put_broker(struct cluster *cluster,
 struct cluster_topic *cluster_put_topic(struct cluster *cluster, const struct topic_record *record);
 void cluster_put_settings(struct cluster *cluster, const struct setting_record *records,
                           int32_t count);
+void cluster_put_altered(struct cluster *cluster, const struct altered_record *record);
 void cluster_put_run(struct cluster *cluster, struct run_record run);
+void cluster_remove_broker(struct cluster *cluster, int32_t id);
 void cluster_remove_topic(struct cluster *cluster, struct cluster_topic *topic);
 
 /* Each is NULL if there is none. */
@@ -114,6 +126,12 @@ struct cluster_broker *cluster_broker(const struct cluster *cluster, int32_t id)
 struct cluster_topic *cluster_topic(const struct cluster *cluster, struct slice name);
 struct cluster_topic *cluster_topic_by_id(const struct cluster *cluster, struct uuid id);
 struct cluster_partition *cluster_partition(const struct cluster_topic *topic, int32_t index);
+
+/* Of a broker or of ALL_BROKERS. Empty if there are none. */
+const struct settings *cluster_altered(const struct cluster *cluster, int32_t broker);
+
+/* The text that a key of the cluster has, or that of a topic without its own. It may be null. */
+struct slice cluster_setting(const struct cluster *cluster, const struct config_key *key);
 
 /* A broker that it does not know is dead. */
 enum broker_state cluster_broker_state(const struct cluster *cluster, int32_t id);

@@ -1,6 +1,7 @@
 #include "cluster/config.h"
 
 #include "base/clock.h"
+#include "cluster/replica_list.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -65,6 +66,20 @@ static bool parse_ratio(const struct config_key *key, struct slice text, int64_t
     return true;
 }
 
+static bool parse_replicas(const struct config_key *key, struct slice text, int64_t *value,
+                           struct buffer *spelling, struct error *error)
+{
+    struct replica_list list = {0};
+    if (!replica_list_parse(&list, text))
+        return error_set(error, ERROR_USAGE,
+                         "%s must be * or up to %d bytes of PARTITION:BROKER,..., not '%.*s'",
+                         key->name, REPLICA_LIST_MAX_BYTES, SLICE_PRINT(text));
+    *value = list.members.count;
+    replica_list_free(&list);
+    buffer_append(spelling, slice_trim(text));
+    return true;
+}
+
 static bool parse(const struct config_key *key, struct slice text, int64_t *value,
                   struct buffer *spelling, struct error *error)
 {
@@ -77,6 +92,8 @@ static bool parse(const struct config_key *key, struct slice text, int64_t *valu
                error_set(error, ERROR_USAGE, "%s takes at most %" PRId64 " bytes", key->name,
                          key->max);
     }
+    if (key->type == CONFIG_LIST && key->choices == NULL)
+        return parse_replicas(key, text, value, spelling, error);
     if (key->choices == NULL) {
         if (!slice_to_int64(slice_trim(text), value) || *value < key->min || *value > key->max)
             return error_set(error, ERROR_USAGE,

@@ -47,6 +47,8 @@ struct config {
     /* One broker's. */
     int64_t connections_max_idle_ms;
     int64_t local_accounts;
+    int64_t follower_rate;
+    int64_t leader_rate;
     int64_t producer_id_expiration_ms;
     int64_t socket_request_max_bytes;
 
@@ -56,6 +58,16 @@ struct config {
 enum { CLEANUP_DELETE = 1, CLEANUP_COMPACT = 2 };
 enum { TIMESTAMP_CREATE, TIMESTAMP_LOG_APPEND };
 
+enum throttle_side { THROTTLE_LEADER, THROTTLE_FOLLOWER, THROTTLE_SIDES };
+
+/* A throttle is a rate for each broker, and a list of replicas for each topic. */
+struct throttle_names {
+    const char *rate;
+    const char *replicas;
+};
+
+extern const struct throttle_names config_throttles[THROTTLE_SIDES];
+
 /* Numbered as DescribeConfigs reports them. */
 enum config_type {
     CONFIG_BOOLEAN = 1,
@@ -63,7 +75,7 @@ enum config_type {
     CONFIG_INT = 3,
     CONFIG_LONG = 5,
     CONFIG_RATIO = 6, /* from 0 to 1, held as a part of CONFIG_RATIO_ONE */
-    CONFIG_LIST = 7,  /* of choices, held as bits */
+    CONFIG_LIST = 7,  /* of choices, held as bits; or with no choices, of replicas */
 };
 
 #define CONFIG_RATIO_ONE 1000000000
@@ -96,6 +108,15 @@ extern const struct config_key config_keys[];
 
 /* By a topic's name for it, or by a daemon's. NULL, with an ERROR_USAGE, if there is none. */
 const struct config_key *config_find(struct slice name, bool for_daemon, struct error *error);
+
+/* Whether it is one of a throttle's settings, by a key's own spelling. */
+bool config_is_throttle(struct slice name);
+
+/* Whether it can change while the cluster runs. */
+static inline bool config_is_alterable(const struct config_key *key)
+{
+    return key->scope == SCOPE_TOPIC || config_is_throttle(slice_text(key->name));
+}
 
 struct config config_defaults(void);
 

@@ -6,6 +6,28 @@
 #define AT(member) offsetof(struct config, member)
 #define NO_LIMIT "9223372036854775807"
 
+#define LEADER_RATE "leader.replication.throttled.rate"
+#define LEADER_REPLICAS "leader.replication.throttled.replicas"
+#define FOLLOWER_RATE "follower.replication.throttled.rate"
+#define FOLLOWER_REPLICAS "follower.replication.throttled.replicas"
+
+/* It has no effect here, but Kafka's tool clears it along with the others. */
+#define DIRECTORY_RATE "replica.alter.log.dirs.io.max.bytes.per.second"
+
+const struct throttle_names config_throttles[THROTTLE_SIDES] = {
+    [THROTTLE_LEADER] = {LEADER_RATE, LEADER_REPLICAS},
+    [THROTTLE_FOLLOWER] = {FOLLOWER_RATE, FOLLOWER_REPLICAS},
+};
+
+bool config_is_throttle(struct slice name)
+{
+    for (int side = 0; side < THROTTLE_SIDES; side++)
+        if (slice_is(name, config_throttles[side].rate) ||
+            slice_is(name, config_throttles[side].replicas))
+            return true;
+    return slice_is(name, DIRECTORY_RATE);
+}
+
 /* clang-format off */
 #define TOPIC(name, daemon_name, ...) {name, daemon_name, SCOPE_TOPIC, __VA_ARGS__}
 #define CLUSTER(name, ...) {name, name, SCOPE_CLUSTER, __VA_ARGS__}
@@ -18,6 +40,7 @@
 #define CHOICE(member, initial, choices) CONFIG_CHOICE, AT(member), initial, 0, 0, choices
 #define LIST(member, initial, choices) CONFIG_LIST, AT(member), initial, 0, 0, choices
 #define TEXT(max) CONFIG_CHOICE, AT(ignored), "", 0, max, NULL
+#define REPLICAS CONFIG_LIST, AT(ignored), "", 0, 0, NULL
 #define NEVER CONFIG_BOOLEAN, AT(ignored), "false", 0, 0, "false"
 
 const struct config_key config_keys[] = {
@@ -26,6 +49,8 @@ const struct config_key config_keys[] = {
           LONG(delete_retention_ms, "86400000", 0)),
     TOPIC("flush.messages", "log.flush.interval.messages", LONG(flush_messages, "1", 1)),
     TOPIC("flush.ms", "log.flush.interval.ms", LONG(flush_ms, NO_LIMIT, 0)),
+    TOPIC(FOLLOWER_REPLICAS, FOLLOWER_REPLICAS, REPLICAS),
+    TOPIC(LEADER_REPLICAS, LEADER_REPLICAS, REPLICAS),
     TOPIC("max.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms",
           LONG(max_compaction_lag_ms, NO_LIMIT, 1)),
     TOPIC("max.message.bytes", "message.max.bytes",
@@ -87,6 +112,9 @@ const struct config_key config_keys[] = {
 
     BROKER("connections.max.idle.ms", LONG(connections_max_idle_ms, "600000", 1)),
     BROKER("local.accounts.enable", BOOLEAN(local_accounts, "true")),
+    BROKER(FOLLOWER_RATE, LONG(follower_rate, NO_LIMIT, 0)),
+    BROKER(LEADER_RATE, LONG(leader_rate, NO_LIMIT, 0)),
+    BROKER(DIRECTORY_RATE, LONG(ignored, NO_LIMIT, 0)),
     BROKER("producer.id.expiration.ms", INT(producer_id_expiration_ms, "86400000", 1, INT32_MAX)),
     BROKER("socket.request.max.bytes", INT(socket_request_max_bytes, "104857600", 1024, GIB)),
     {0},

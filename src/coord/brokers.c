@@ -89,6 +89,37 @@ void brokers_beat(struct coord *coord, const struct coord_call *call)
         withdraw(coord, broker, BROKER_STOPPING);
 }
 
+static bool check_forgettable(const struct coord *coord, int32_t id, struct refusal *refusal)
+{
+    const struct cluster_broker *broker = cluster_broker(&coord->cluster, id);
+    if (broker == NULL)
+        return refuse(refusal, KAFKA_BROKER_ID_NOT_REGISTERED, "there is no broker %d", id);
+    if (broker->state != BROKER_DEAD)
+        return refuse(refusal, KAFKA_INVALID_REQUEST, "broker %d is running; stop it first", id);
+    EACH_TOPIC (topic, coord)
+        ARRAY_EACH (partition, topic->partitions)
+            if (broker_set_has(&partition->replicas, id))
+                return refuse(refusal, KAFKA_INVALID_REQUEST,
+                              "broker %d holds replicas of %s; drain it first", id, topic->name);
+    return true;
+}
+
+void brokers_forget(struct coord *coord, const struct coord_call *call)
+{
+    int32_t id = ((const struct unregister_broker_request *)call->request)->broker_id;
+    struct unregister_broker_response *response = call->response;
+    struct refusal refusal;
+    if (!check_forgettable(coord, id, &refusal)) {
+        ANSWER_REFUSAL(response, refusal, call->arena);
+        return;
+    }
+    struct cluster_change *change = coord_change(coord);
+    WIRE_PUSH_VALUE(&coord->arena, change->forgotten_brokers, id);
+    cluster_remove_broker(&coord->cluster, id);
+    configs_store_for_broker(coord, id, &(struct settings){0});
+    coord_tell(coord, "broker %d is forgotten", id);
+}
+
 /* Its own earlier id, or that of a broker at its address whose disk it replaces, or a new one. */
 static int32_t choose_id(const struct cluster *cluster, const struct broker_record *newcomer)
 {

@@ -1,17 +1,42 @@
-/* Changing a topic's settings. */
+/* Changing the settings of a topic, of a broker, or of all brokers. */
 #include "coord/internal.h"
 
-static const struct config_key *find_key(struct slice name, struct refusal *refusal)
+/* Whose settings a request names. */
+struct subject {
+    bool is_broker;
+    int32_t broker; /* or ALL_BROKERS */
+    struct cluster_topic *topic;
+};
+
+static const struct config_key *find_key(const struct subject *subject, struct slice name,
+                                         struct refusal *refusal)
 {
     refusal->code = KAFKA_INVALID_CONFIG;
-    return config_find(name, false, &refusal->error);
+    const struct config_key *key = config_find(name, subject->is_broker, &refusal->error);
+    if (key == NULL || !subject->is_broker)
+        return key;
+    if (key->scope == SCOPE_TOPIC && subject->broker != ALL_BROKERS)
+        refuse(refusal, KAFKA_INVALID_CONFIG, "%s can only be set for all brokers at once",
+               key->daemon_name);
+    else if (!config_is_alterable(key))
+        refuse(refusal, KAFKA_INVALID_CONFIG, "%s cannot change while running; give it to --set",
+               key->daemon_name);
+    else
+        return key;
+    return NULL;
+}
+
+static bool put(const struct subject *subject, struct settings *settings, struct slice name,
+                struct slice value, struct refusal *refusal)
+{
+    const struct config_key *key = find_key(subject, name, refusal);
+    return key && settings_put(settings, key, value, &refusal->error);
 }
 
 bool configs_set(struct settings *settings, struct slice name, struct slice value,
                  struct refusal *refusal)
 {
-    const struct config_key *key = find_key(name, refusal);
-    return key && settings_put(settings, key, value, &refusal->error);
+    return put(&(struct subject){0}, settings, name, value, refusal);
 }
 
 /* Adds the words of `words` to a list, or takes them out of it. */
@@ -22,8 +47,7 @@ static bool edit_list(const struct coord *coord, struct settings *settings,
     if (key->type != CONFIG_LIST)
         return refuse(refusal, KAFKA_INVALID_CONFIG, "%s is not a list", key->name);
     struct slice current = settings_get(settings, key);
-    current = current.data ? current : settings_get(&coord->cluster.settings, key);
-    current = current.data ? current : slice_text(key->initial);
+    current = current.data ? current : cluster_setting(&coord->cluster, key);
 
     struct buffer list = {0};
     for (struct slice word; slice_split(&current, ',', &word);) {
@@ -40,11 +64,12 @@ static bool edit_list(const struct coord *coord, struct settings *settings,
     return valid;
 }
 
-static bool edit(const struct coord *coord, struct settings *settings,
+static bool edit(const struct coord *coord, const struct subject *subject,
+                 struct settings *settings,
                  const struct incremental_alter_configs_request_config *asked,
                  struct refusal *refusal)
 {
-    const struct config_key *key = find_key(asked->name, refusal);
+    const struct config_key *key = find_key(subject, asked->name, refusal);
     if (key == NULL)
         return false;
     switch (asked->config_operation) {
@@ -63,28 +88,66 @@ static bool edit(const struct coord *coord, struct settings *settings,
     }
 }
 
-static struct cluster_topic *find_topic(const struct coord *coord, int8_t type, struct slice name,
-                                        struct refusal *refusal)
+static bool find_subject(const struct coord *coord, int8_t type, struct slice name,
+                         struct subject *subject, struct refusal *refusal)
 {
-    struct cluster_topic *topic =
-        type == KAFKA_RESOURCE_TOPIC ? cluster_topic(&coord->cluster, name) : NULL;
-    if (type != KAFKA_RESOURCE_TOPIC)
-        refuse(refusal, KAFKA_INVALID_REQUEST,
-               "only a topic's settings change while running; give the others to --set");
-    else if (topic == NULL)
-        refuse(refusal, KAFKA_UNKNOWN_TOPIC_OR_PARTITION, "there is no topic %.*s",
-               SLICE_PRINT(name));
-    return topic;
+    *subject = (struct subject){.is_broker = type == KAFKA_RESOURCE_BROKER, .broker = ALL_BROKERS};
+    if (type == KAFKA_RESOURCE_TOPIC)
+        return (subject->topic = cluster_topic(&coord->cluster, name)) ||
+               refuse(refusal, KAFKA_UNKNOWN_TOPIC_OR_PARTITION, "there is no topic %.*s",
+                      SLICE_PRINT(name));
+    if (!subject->is_broker)
+        return refuse(refusal, KAFKA_INVALID_REQUEST, "only topics and brokers have settings here");
+    int64_t id;
+    if (name.size == 0)
+        return true;
+    if (!slice_to_int64(name, &id) || id != (int32_t)id ||
+        cluster_broker(&coord->cluster, (int32_t)id) == NULL)
+        return refuse(refusal, KAFKA_INVALID_REQUEST, "there is no broker %.*s", SLICE_PRINT(name));
+    subject->broker = (int32_t)id;
+    return true;
 }
 
-static void store(struct coord *coord, struct cluster_topic *topic, const struct settings *settings)
+void configs_store_for_topic(struct coord *coord, struct cluster_topic *topic,
+                             const struct settings *settings)
 {
-    if (settings_equal(&topic->settings, settings))
-        return;
     struct topic_record record = cluster_topic_record(topic);
     WIRE_BORROW(record.settings, settings->list);
     coord_record_topic(coord, cluster_put_topic(&coord->cluster, &record));
-    election_settle_topic(coord, topic); /* min.insync.replicas bears on who is eligible */
+}
+
+void configs_store_for_broker(struct coord *coord, int32_t broker, const struct settings *settings)
+{
+    struct altered_record record = {.broker = broker};
+    WIRE_BORROW(record.settings, settings->list);
+    cluster_put_altered(&coord->cluster, &record);
+    coord_record_altered(coord, &record);
+}
+
+static const struct settings *settings_of(const struct coord *coord, const struct subject *subject)
+{
+    return subject->topic ? &subject->topic->settings
+                          : cluster_altered(&coord->cluster, subject->broker);
+}
+
+/* min.insync.replicas bears on who is eligible, so the topics are settled anew. */
+static bool store(struct coord *coord, const struct subject *subject,
+                  const struct settings *settings, bool check_only, struct refusal *refusal)
+{
+    if (subject->topic && !internal_topics_allow(subject->topic, settings, refusal))
+        return false;
+    if (check_only || settings_equal(settings_of(coord, subject), settings))
+        return true;
+    if (subject->topic) {
+        configs_store_for_topic(coord, subject->topic, settings);
+        election_settle_topic(coord, subject->topic);
+        return true;
+    }
+    configs_store_for_broker(coord, subject->broker, settings);
+    if (subject->broker == ALL_BROKERS)
+        EACH_TOPIC (topic, coord)
+            election_settle_topic(coord, topic);
+    return true;
 }
 
 void configs_alter(struct coord *coord, const struct coord_call *call)
@@ -98,29 +161,16 @@ void configs_alter(struct coord *coord, const struct coord_call *call)
         answer->resource_name = asked->resource_name;
         struct refusal refusal;
         struct settings settings = {0};
-        struct cluster_topic *topic =
-            find_topic(coord, asked->resource_type, asked->resource_name, &refusal);
-        bool valid = topic != NULL;
+        struct subject subject;
+        bool valid =
+            find_subject(coord, asked->resource_type, asked->resource_name, &subject, &refusal);
         ARRAY_EACH (config, asked->configs)
             valid = valid && (config->value.data == NULL ||
-                              configs_set(&settings, config->name, config->value, &refusal));
-        if (!valid || !internal_topics_allow(topic, &settings, &refusal))
+                              put(&subject, &settings, config->name, config->value, &refusal));
+        if (!valid || !store(coord, &subject, &settings, request->validate_only, &refusal))
             ANSWER_REFUSAL(answer, refusal, call->arena);
-        else if (!request->validate_only)
-            store(coord, topic, &settings);
         settings_free(&settings);
     }
-}
-
-/* Kafka's reassignment tool ends by removing throttles from brokers and topics, set or not. */
-static bool only_removes_throttles(const struct incremental_alter_configs_request_resource *asked)
-{
-    ARRAY_EACH (config, asked->configs)
-        if (config->config_operation != KAFKA_CONFIG_DELETE ||
-            !(slice_find(config->name, slice_text(".throttled.")) ||
-              slice_is(config->name, "replica.alter.log.dirs.io.max.bytes.per.second")))
-            return false;
-    return asked->configs.count > 0;
 }
 
 void configs_alter_incrementally(struct coord *coord, const struct coord_call *call)
@@ -132,21 +182,17 @@ void configs_alter_incrementally(struct coord *coord, const struct coord_call *c
             WIRE_PUSH(call->arena, incremental_alter_configs_response_result, response->results);
         answer->resource_type = asked->resource_type;
         answer->resource_name = asked->resource_name;
-        if (only_removes_throttles(asked))
-            continue;
         struct refusal refusal;
         struct settings settings = {0};
-        struct cluster_topic *topic =
-            find_topic(coord, asked->resource_type, asked->resource_name, &refusal);
-        bool valid = topic != NULL;
-        if (valid)
-            settings_assign(&settings, topic->settings.list.items, topic->settings.list.count);
+        struct subject subject;
+        bool valid =
+            find_subject(coord, asked->resource_type, asked->resource_name, &subject, &refusal);
+        const struct settings *current = settings_of(coord, &subject);
+        settings_assign(&settings, current->list.items, current->list.count);
         ARRAY_EACH (config, asked->configs)
-            valid = valid && edit(coord, &settings, config, &refusal);
-        if (!valid || !internal_topics_allow(topic, &settings, &refusal))
+            valid = valid && edit(coord, &subject, &settings, config, &refusal);
+        if (!valid || !store(coord, &subject, &settings, request->validate_only, &refusal))
             ANSWER_REFUSAL(answer, refusal, call->arena);
-        else if (!request->validate_only)
-            store(coord, topic, &settings);
         settings_free(&settings);
     }
 }

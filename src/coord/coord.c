@@ -21,6 +21,7 @@ static const struct coord_route routes[] = {
     {&delete_acls_api, permissions_delete_rules},
     {&alter_users_api, permissions_alter_users},
     {&elect_leaders_api, election_elect_leaders},
+    {&unregister_broker_api, brokers_forget},
 };
 
 const struct coord_route *coord_route(int16_t key)
@@ -110,6 +111,11 @@ const struct cluster_change *coord_take_change(struct coord *coord)
 void coord_record_broker(struct coord *coord, const struct cluster_broker *broker)
 {
     COORD_RECORD(coord, brokers, broker_record, cluster_broker_record(broker));
+}
+
+void coord_record_altered(struct coord *coord, const struct altered_record *record)
+{
+    RECORD(coord, altered, altered_record, *record);
 }
 
 void coord_record_topic(struct coord *coord, const struct cluster_topic *topic)

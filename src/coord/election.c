@@ -143,8 +143,11 @@ void election_settle(struct coord *coord, struct cluster_topic *topic, int32_t i
         broker_set_minus(&partition->replicas, &next.replicas).count > 0)
         next.leader_epoch = partition->leader_epoch + 1;
     next.version = partition->version + 1;
+    bool moved = partition->target.count > 0 && next.target.count == 0;
     *partition = next;
     coord_record_partition(coord, topic, index);
+    if (moved)
+        throttles_release(coord, topic);
 }
 
 void election_settle_topic(struct coord *coord, struct cluster_topic *topic)

@@ -33,6 +33,7 @@ struct refusal {
 /* coord.c: each records what it is given in the change being built. */
 struct cluster_change *coord_change(struct coord *coord);
 void coord_record_broker(struct coord *coord, const struct cluster_broker *broker);
+void coord_record_altered(struct coord *coord, const struct altered_record *record);
 void coord_record_topic(struct coord *coord, const struct cluster_topic *topic);
 void coord_record_partition(struct coord *coord, const struct cluster_topic *topic, int32_t index);
 void coord_activate(struct coord *coord);
@@ -47,6 +48,7 @@ bool brokers_check_cluster(const struct register_request *request, struct uuid c
 void brokers_expire(struct coord *coord);
 int32_t brokers_live_count(const struct coord *coord);
 void brokers_beat(struct coord *coord, const struct coord_call *call);
+void brokers_forget(struct coord *coord, const struct coord_call *call);
 
 /* election.c */
 
@@ -98,8 +100,12 @@ bool placement_check(const struct coord *coord, const int32_t *ids, int32_t coun
 /* moves.c */
 void moves_finish_if_ready(struct coord *coord, const struct cluster_topic *topic,
                            struct cluster_partition *partition);
+bool moves_under_way(const struct cluster_topic *topic);
 void moves_grow_topics(struct coord *coord);
 void moves_alter(struct coord *coord, const struct coord_call *call);
+
+/* throttles.c: after a move of `topic` has ended. It is NULL if it has been deleted. */
+void throttles_release(struct coord *coord, struct cluster_topic *topic);
 
 /* topics.c */
 void topics_create(struct coord *coord, const struct coord_call *call);
@@ -109,6 +115,9 @@ void topics_delete(struct coord *coord, const struct coord_call *call);
 /* configs.c */
 bool configs_set(struct settings *settings, struct slice name, struct slice value,
                  struct refusal *refusal);
+void configs_store_for_topic(struct coord *coord, struct cluster_topic *topic,
+                             const struct settings *settings);
+void configs_store_for_broker(struct coord *coord, int32_t broker, const struct settings *settings);
 void configs_alter(struct coord *coord, const struct coord_call *call);
 void configs_alter_incrementally(struct coord *coord, const struct coord_call *call);
 

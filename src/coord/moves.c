@@ -25,6 +25,14 @@ static struct broker_set complete_replicas(const struct cluster_partition *parti
     return broker_set_union(&sure, &partition->suspects);
 }
 
+bool moves_under_way(const struct cluster_topic *topic)
+{
+    ARRAY_EACH (partition, topic->partitions)
+        if (partition->target.count > 0)
+            return true;
+    return false;
+}
+
 void moves_finish_if_ready(struct coord *coord, const struct cluster_topic *topic,
                            struct cluster_partition *partition)
 {
@@ -138,4 +146,7 @@ void moves_alter(struct coord *coord, const struct coord_call *call)
                 ANSWER_REFUSAL(answer, refusal, call->arena);
         }
     }
+    /* Moves that were refused, or were over at once, leave no throttle behind either. */
+    ARRAY_EACH (asked, request->topics)
+        throttles_release(coord, cluster_topic(&coord->cluster, asked->name));
 }

@@ -233,7 +233,10 @@ static bool delete_one(struct coord *coord, struct delete_topics_response_topic 
     WIRE_PUSH_VALUE(&coord->arena, change->deleted_topics, topic->id);
     for (int32_t i = 0; i < topic->partitions.count; i++)
         election_forget_positions(coord, topic, i);
+    bool moving = moves_under_way(topic);
     cluster_remove_topic(cluster, topic);
+    if (moving)
+        throttles_release(coord, NULL);
     return true;
 }
 

@@ -186,4 +186,17 @@ struct log_walk {
 /* True if nothing is left. Otherwise `walk` must last until `done` is called. */
 bool log_walk(struct log *log, struct log_walk *walk);
 
+/* A search for the last start of a batch that is after neither of two limits, which the result
+ * replaces. It may lie before the log's start, in a segment that is still stored. */
+struct log_place {
+    int64_t offset;
+    int64_t bytes_before; /* counted as size_bytes is */
+    loop_callback *done;
+    void *owner;
+    enum log_outcome outcome;
+};
+
+/* Returns as log_read() does. The log lasts through `done`. */
+bool log_locate(struct log *log, struct log_place *place);
+
 int64_t log_max_timestamp_ms(const struct log *log);

@@ -1,11 +1,11 @@
 /* Moving a log's start: on request, by age and by size. Records vanish one by
  * one; their files go when all of a segment has. */
-#include "log/query.h"
+#include "log/internal.h"
 
 struct size_query {
-    struct query query;
+    struct log_place place;
+    struct log *log;
     int64_t retention_bytes;
-    int64_t offset;
 };
 
 /* Says whether any segment went. */
@@ -48,25 +48,16 @@ static void expire(struct log *log, int64_t offset)
     store_changed(log);
 }
 
-static void find_size_limit(struct query *query, struct scan *scan)
+static void finish_size_query(void *owner)
 {
-    struct size_query *job = (struct size_query *)query;
-    job->offset = scan->at.offset;
-    for (struct batch batch;
-         scan_next(scan, &batch) == SCAN_BATCH && scan->at.position <= query->key.position;)
-        job->offset = scan->at.offset;
-}
-
-static void finish_size_query(struct query *query)
-{
-    struct size_query *job = (struct size_query *)query;
-    struct log *log = query->segment->log;
-    if (query->outcome == LOG_OK && !log->busy && log->settings.leads &&
+    struct size_query *job = owner;
+    struct log *log = job->log;
+    if (job->place.outcome == LOG_OK && !log->busy && log->settings.leads &&
         log->settings.retention_bytes == job->retention_bytes) {
         bool unchanged = log->size_checked_bytes == log->size_bytes;
-        expire(log, job->offset);
+        expire(log, job->place.offset);
         log->size_checked_bytes =
-            unchanged && log->start_offset >= job->offset ? log->size_bytes : 0;
+            unchanged && log->start_offset >= job->place.offset ? log->size_bytes : 0;
     } else {
         log->size_checked_bytes = 0;
     }
@@ -79,18 +70,12 @@ static void expire_by_size(struct log *log)
     int64_t excess = log->size_bytes - log->settings.retention_bytes;
     if (excess <= 0 || log->size_checked_bytes == log->size_bytes)
         return;
-    int32_t index = 0;
-    for (; index < log->segments.count - 1 && excess >= log->segments.items[index]->facts.size;
-         index++)
-        excess -= log->segments.items[index]->facts.size;
-
     log->size_checked_bytes = log->size_bytes;
     struct size_query *job = MEMORY_NEW(struct size_query);
-    job->query =
-        (struct query){.key = INDEX_KEY_ANY, .run = find_size_limit, .done = finish_size_query};
-    job->query.key.position = excess;
-    job->retention_bytes = log->settings.retention_bytes;
-    query_start(&job->query, log->segments.items[index]);
+    *job = (struct size_query){
+        {INT64_MAX, excess, finish_size_query, job, LOG_OK}, log, log->settings.retention_bytes};
+    if (log_locate(log, &job->place))
+        finish_size_query(job);
 }
 
 void retention_apply(struct log *log, int64_t now_ms)

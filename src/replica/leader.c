@@ -73,8 +73,7 @@ int64_t leader_committed_offset(const struct leader *leader, const struct leader
         return view->committed_offset;
     int64_t offset = view->safe_offset;
     ARRAY_EACH (follower, leader->followers)
-        if (follower->closing_in || broker_set_has(&leader->in_sync, follower->id) ||
-            broker_set_has(&leader->proposed, follower->id))
+        if (leader_waits_for(leader, follower))
             offset = MIN(offset, follower->safe_offset);
     return MAX(offset, view->committed_offset);
 }

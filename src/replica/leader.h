@@ -74,6 +74,14 @@ bool leader_review(struct leader *leader, const struct cluster *cluster,
  * leader_update() would have come first. */
 void leader_proposal_answered(struct leader *leader, int32_t epoch, int32_t version);
 
+/* Whether commits wait for it. */
+static inline bool leader_waits_for(const struct leader *leader,
+                                    const struct follower_progress *follower)
+{
+    return follower->closing_in || broker_set_has(&leader->in_sync, follower->id) ||
+           broker_set_has(&leader->proposed, follower->id);
+}
+
 static inline bool leader_has_enough_in_sync(const struct leader *leader)
 {
     return leader->in_sync.count >= leader->min_in_sync;

@@ -25,6 +25,15 @@ enum kafka_special_time {
     KAFKA_TIME_LATEST_TIERED = -5,
 };
 
+/* What mq's own tag in ListOffsets asks, of the number that stands in place of a time. The answer
+ * has a tag too, so Kafka, which ignores the first, is not taken to have understood. */
+enum log_measure {
+    MEASURE_NOTHING,
+    MEASURE_AGE,   /* below which offset all arrived at least so many milliseconds ago */
+    MEASURE_KEEP,  /* where the batch starts in which the newest so many bytes do */
+    MEASURE_BYTES, /* how many bytes are stored before the batch that holds this offset */
+};
+
 enum kafka_acks { KAFKA_ACKS_ALL = -1, KAFKA_ACKS_NONE = 0, KAFKA_ACKS_LEADER = 1 };
 
 enum kafka_isolation { KAFKA_READ_UNCOMMITTED, KAFKA_READ_COMMITTED };

@@ -1,0 +1,20 @@
+/* Some of a topic's replicas, as a setting names them: PARTITION:BROKER,... or a star for all.
+ * Zeroed is empty. */
+#pragma once
+
+#include "base/array.h"
+#include "base/slice.h"
+
+/* What a string in a Kafka message holds. */
+#define REPLICA_LIST_MAX_BYTES INT16_MAX
+
+struct replica_list {
+    bool all;
+    ARRAY(struct replica_key { int64_t key; }) members; /* sorted */
+};
+
+/* Replaces the list. False, leaving it empty, if the text is not such a list. */
+bool replica_list_parse(struct replica_list *list, struct slice text);
+
+bool replica_list_has(const struct replica_list *list, int32_t partition, int32_t broker);
+void replica_list_free(struct replica_list *list);
