@@ -1,5 +1,6 @@
 /* The table of settings. */
 #include "cluster/config.h"
+#include "cluster/replica_list.h"
 
 #include "unit/test.h"
 
@@ -61,12 +62,29 @@ TEST(a_bad_value_names_its_key_and_changes_nothing)
 {
     static const char *const bad[] = {"", " ", "1x", "99999999999999999999", ",", "nan"};
     for (const struct config_key *key = config_keys; key->name; key++) {
-        for (size_t i = 0; (key->choices || key->type != CONFIG_CHOICE) && i < COUNT_OF(bad); i++) {
+        bool may_be_empty = key->initial && key->initial[0] == '\0';
+        for (size_t i = may_be_empty ? 2 : 0;
+             (key->choices || key->type != CONFIG_CHOICE) && i < COUNT_OF(bad); i++) {
             CHECK(!settings_put(&settings, key, slice_text(bad[i]), &error));
             CHECK_CONTAINS(error.message, key->name);
             CHECK(error.kind == ERROR_USAGE && settings.list.count == 0);
         }
     }
+}
+
+TEST(a_list_of_replicas_holds_what_it_names_and_a_star_holds_all)
+{
+    struct replica_list list = {0};
+    CHECK(replica_list_parse(&list, slice_text("7:1, 0:2147483647 ,0:3")));
+    CHECK(replica_list_has(&list, 7, 1) && replica_list_has(&list, 0, 3) &&
+          replica_list_has(&list, 0, INT32_MAX));
+    CHECK(!replica_list_has(&list, 1, 7) && !replica_list_has(&list, 0, 1) &&
+          !replica_list_has(&list, 8, 1));
+    CHECK(replica_list_parse(&list, slice_text(" * ")) && replica_list_has(&list, 5, 5));
+    static const char *const bad[] = {"1",    "1:",   ":1",    "1:2:3",
+                                      "1:2,", "-1:2", "*,1:2", "1:2147483648"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        CHECK(!replica_list_parse(&list, slice_text(bad[i])) && !replica_list_has(&list, 1, 2));
 }
 
 TEST(letter_case_blanks_and_order_make_no_difference)
