@@ -230,6 +230,7 @@ static const struct guard_rule rules[] = {
     RULE(list_reassignments, CLUSTER(DESCRIBE)),
     RULE(alter_reassignments, CLUSTER(ALTER)),
     RULE(elect_leaders, CLUSTER(ALTER)),
+    RULE(unregister_broker, CLUSTER(ALTER)),
     RULE(describe_acls, CLUSTER(DESCRIBE)),
     RULE(create_acls, CLUSTER(ALTER)),
     RULE(delete_acls, CLUSTER(ALTER)),
