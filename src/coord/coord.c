@@ -115,7 +115,7 @@ void coord_record_broker(struct coord *coord, const struct cluster_broker *broke
 
 void coord_record_altered(struct coord *coord, const struct altered_record *record)
 {
-    RECORD(coord, altered, altered_record, *record);
+    COORD_RECORD(coord, altered, altered_record, *record);
 }
 
 void coord_record_topic(struct coord *coord, const struct cluster_topic *topic)
