@@ -3,6 +3,7 @@
 
 load helpers
 load tools
+load cluster
 
 setup() {
     sandbox_enter
@@ -244,6 +245,22 @@ has_grown() {
         kill_and_reap "$PID"
     done
     mirror
+    is_mirrored t
+}
+
+@test "a mirror goes on when a leader in the target cluster freezes" {
+    start_cluster 3 --set broker.session.timeout.ms=1000
+    there mq-topic create t -p 3
+    seq 50000 | there mq-produce t
+    spawn mq-replicate mirror --from "$SOURCE" --follow
+    wait_for is_mirrored t
+    local leader
+    leader=$(leader_of t)
+    freeze_nodes "$leader"
+    seq 50000 | there mq-produce t --batch-size 2K
+    wait_for prints "$(there ends_of t)" ends_of t
+    thaw_nodes "$leader"
+    wait_for mq-replicate verify t
     is_mirrored t
 }
 
