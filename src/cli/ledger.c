@@ -52,7 +52,8 @@ static bool parse_key(const struct ledger *ledger, struct slice key, int64_t *nu
     struct slice topic;
     struct slice digits;
     *name = key;
-    return slice_split(name, '/', &topic) && slice_is(topic, ledger->topic) &&
+    return slice_split(name, '/', &topic) &&
+           (ledger->topic == NULL || slice_is(topic, ledger->topic)) &&
            slice_split(name, '/', &digits) && slice_to_int64(digits, number) && name->data &&
            (ledger->name == NULL || slice_is(*name, ledger->name));
 }

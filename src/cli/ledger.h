@@ -23,8 +23,8 @@ struct ledger_entry {
 /* Set the first three members and zero the rest. */
 struct ledger {
     struct client *client;
-    const char *topic;
-    const char *name; /* of the one shipper that matters, or NULL for all */
+    const char *topic; /* or NULL for all */
+    const char *name;  /* of the one shipper that matters, or NULL for all */
 
     int64_t offset;         /* read so far */
     struct table committed; /* entries by key */

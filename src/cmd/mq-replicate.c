@@ -1,10 +1,10 @@
 /* mq-replicate: looking after brokers and the replicas on them. */
 #include "cli/command.h"
+#include "cli/mirror.h"
 #include "cli/report.h"
 #include "cli/session.h"
 #include "client/comparison.h"
 #include "client/lookup.h"
-#include "client/mirror.h"
 #include "client/replicas.h"
 #include "client/roster.h"
 #include "client/topic_list.h"

@@ -264,16 +264,36 @@ has_grown() {
     is_mirrored t
 }
 
-@test "shippers' positions are copied for the mirrored topics, and removed with the source's" {
-    there mq-topic create __mq_sources --set cleanup.policy=compact
-    seq 3 | there mq-produce t
-    printf '%s\n' t/0/web:old t/1/web:file t/0/web:new other/0/web:x |
-        there mq-produce __mq_sources -K :
-    mirror
-    mirror
-    assert_prints $'t/0/web:new\nt/1/web:file' eval 'mq-consume __mq_sources -K : | sort'
-    kcat -b "$SOURCE" -P -t __mq_sources -K : -Z <<<t/1/web:
+@test "a shipper that moves to the target goes on from its position there" {
+    seq 100 >access.log
+    there mq-produce --resume web t access.log
+    there mq-produce --resume gone t access.log
+    there mq-produce --resume web other access.log
     mirror t
-    assert_prints '["t/1/web",null]' eval 'mq-consume __mq_sources --from 2 --json | jq -c "[.key, .value]"'
-    assert_prints compact setting_of __mq_sources cleanup.policy
+    seq 101 200 >>access.log
+    there mq-produce --resume web t access.log
+    there mq-offsets sources t gone --forget
+    mirror t
+    assert_prints web eval 'mq-offsets sources t | cut -f 1'
+    run ! eval 'mq-consume __mq_sources --format "%k\n" | grep other'
+    mq-replicate promote
+    seq 201 300 >>access.log
+    mq-produce --resume web t access.log
+    mq-consume t -k web | cmp - access.log
+}
+
+@test "a shipper's position is not copied ahead of its records" {
+    there mq-topic create t
+    open_pipe
+    spawn kcat -b "$SOURCE" -P -t t -X transactional.id=writer <pipe 2>/dev/null
+    repeated x 5000 | fold -w 999 >&"$PIPE"
+    wait_for eval 'there mq-consume t --isolation uncommitted | grep x'
+    seq 100 >access.log
+    there mq-produce --resume web t access.log
+    mirror
+    assert_prints '' mq-offsets sources t
+    kill_and_reap "$PID"
+    in_transaction </dev/null
+    mirror
+    assert_prints web eval 'mq-offsets sources t | cut -f 1'
 }

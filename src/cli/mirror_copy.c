@@ -1,7 +1,7 @@
 /* A mirror's records: each parcel that is read is put right where it lies, and sent on. */
 #include "base/clock.h"
+#include "cli/mirror_state.h"
 #include "client/consumer.h"
-#include "client/mirror_state.h"
 #include "client/request.h"
 #include "record/builder.h"
 

@@ -1,6 +1,6 @@
 #include "base/clock.h"
+#include "cli/mirror_state.h"
 #include "client/lookup.h"
-#include "client/mirror_state.h"
 #include "client/request.h"
 
 #include <inttypes.h>
@@ -151,7 +151,7 @@ static bool run_round(struct mirror *mirror, int64_t *chores_ms, struct error *e
 static void forget_round(struct mirror *mirror)
 {
     table_free(&mirror->topics);
-    table_free(&mirror->shippers);
+    ledger_free(&mirror->shippers);
     ARRAY_FREE(mirror->spans.list);
     arena_free(&mirror->arena);
     mirror->left_out_count = 0;

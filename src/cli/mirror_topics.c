@@ -1,9 +1,9 @@
 /* A mirror's topics on the target: making them, their settings, and the mark that they carry.
  * mirror.source says for good whose copy a topic is, and mirror.enable holds until it is promoted.
  */
+#include "cli/mirror_state.h"
 #include "client/admin.h"
 #include "client/lookup.h"
-#include "client/mirror_state.h"
 #include "client/request.h"
 #include "client/topic_list.h"
 #include "cluster/config.h"
@@ -243,7 +243,7 @@ static bool prepare_topic(struct mirror *mirror, const struct catalog_topic *sou
 
 static bool is_copied(const struct catalog_topic *topic)
 {
-    return !topic->internal && strcmp(topic->name, MIRROR_SHIPPERS_TOPIC) != 0;
+    return !topic->internal && strcmp(topic->name, LEDGER_TOPIC) != 0;
 }
 
 static bool prepare_all(struct mirror *mirror, const struct topic_list *found, struct error *error)
@@ -255,7 +255,6 @@ static bool prepare_all(struct mirror *mirror, const struct topic_list *found, s
                              (*topic)->name);
         catalog_add(mirror->target, slice_text((*topic)->name));
     }
-    catalog_add(mirror->target, slice_text(MIRROR_SHIPPERS_TOPIC));
     if (!catalog_load(mirror->target, CATALOG_NAMED, error))
         return mirror_blame_target(error);
     ARRAY_EACH (topic, found->topics)

@@ -1,11 +1,9 @@
 /* A mirror as its own files see it. */
 #pragma once
 
-#include "client/mirror.h"
+#include "cli/ledger.h"
+#include "cli/mirror.h"
 #include "client/span.h"
-
-/* The topic in which mq-produce --resume keeps its positions. */
-#define MIRROR_SHIPPERS_TOPIC "__mq_sources"
 
 struct mirror_topic {
     const char *name;
@@ -37,7 +35,7 @@ struct mirror {
     struct table topics;    /* by name */
     struct spans spans;     /* of all lanes, topic by topic */
     int32_t left_out_count; /* topics and groups that it has warned of */
-    struct table shippers;  /* the source's entries, from before the lanes' ends were found */
+    struct ledger shippers; /* the source's, from before the lanes' ends were found */
 };
 
 /* Warns, unless it has said the same before. */
