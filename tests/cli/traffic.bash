@@ -22,10 +22,13 @@ start_traffic() {
     mkfifo ours.pipe theirs.pipe
     spawn sh -c 'exec mq-produce --timeout 2m ours <ours.pipe' 2>ours.err
     TRAFFIC_PIDS=("$PID")
-    # -E, since it would take an outage of all brokers for the end.
+    # -E, since it would take an outage of all brokers for the end. It leaves a frozen leader
+    # only when its requests there have timed out, by default after a minute. It must not be made to
+    # look for leaders more often: if librdkafka 2.0 knows the new one before such a timeout, it may
+    # skip the batch that timed out, and then dies of the broker's refusal.
     spawn sh -c 'exec "$@" <theirs.pipe' - kcat -P -E -b "$MQ_BROKER" -t theirs \
-        -X enable.idempotence=true -X reconnect.backoff.max.ms=200 \
-        -X topic.metadata.refresh.interval.ms=500 -X sticky.partitioning.linger.ms=0 2>theirs.err
+        -X enable.idempotence=true -X socket.timeout.ms=2000 -X reconnect.backoff.max.ms=200 \
+        -X sticky.partitioning.linger.ms=0 2>theirs.err
     TRAFFIC_PIDS+=("$PID")
     spawn number_lines ours >ours.pipe
     spawn number_lines theirs >theirs.pipe
