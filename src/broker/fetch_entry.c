@@ -97,7 +97,10 @@ int64_t fetch_entry_examine(struct fetch_entry *entry, struct request *request)
     /* Between the high watermark and the end is not out of range: an earlier leader may have shown
      * it. */
     if (asked->fetch_offset > log->end_offset)
-        return refuse(entry, KAFKA_OFFSET_OUT_OF_RANGE);
+        return refuse(entry,
+                      entry->session->of_follower
+                          ? KAFKA_OFFSET_OUT_OF_RANGE
+                          : partition_refuse_beyond(entry->partition, KAFKA_OFFSET_OUT_OF_RANGE));
     if (entry->session->of_follower)
         return examine_follower(entry, body);
     return body->isolation_level == KAFKA_READ_COMMITTED ? answer->last_stable_offset

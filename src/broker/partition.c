@@ -24,6 +24,13 @@ enum kafka_error partition_find(const struct broker *broker, const struct cluste
     return KAFKA_NONE;
 }
 
+enum kafka_error partition_refuse_beyond(const struct partition *partition, enum kafka_error code)
+{
+    return link_is_up(partition->broker->link) || partition_state(partition)->replicas.count == 1
+               ? code
+               : KAFKA_NOT_LEADER_OR_FOLLOWER;
+}
+
 struct leader_view partition_view(const struct partition *partition)
 {
     const struct log *log = partition->log;

@@ -111,6 +111,10 @@ void partition_tell_watches(struct partition *partition, enum partition_event ev
 void partition_end_waits(struct partition *partition, enum wait_kind kind, enum kafka_error code);
 struct leader_view partition_view(const struct partition *partition);
 
+/* The answer to a request that goes beyond the end of a leader's log. `code` makes a client give
+ * up or start over, so a leader that may have a successor says to look for that instead. */
+enum kafka_error partition_refuse_beyond(const struct partition *partition, enum kafka_error code);
+
 /* partition_role.c: events from the store, the link and the broker. */
 void partition_log_changed(struct partition *partition);
 void partition_proposal_answered(struct partition *partition, int32_t epoch, int32_t version);

@@ -108,15 +108,18 @@ static void track_refusal(const struct part *part, enum kafka_error code)
     }
 }
 
-static enum kafka_error check_sequence(const struct part *part, const struct log *log,
+static enum kafka_error check_sequence(const struct part *part, const struct partition *partition,
                                        const struct producer_batch **original)
 {
     const struct batch *batch = &part->admission.batch;
+    const struct producers *producers = &partition->log->producers;
     const struct refused_batch *refused = find_refused(part);
     if (refused && refused->sequence < batch->base_sequence &&
-        producers_find(&log->producers, batch->producer_id) == NULL)
+        producers_find(producers, batch->producer_id) == NULL)
         return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
-    return producers_check(&log->producers, batch, original);
+    enum kafka_error code = producers_check(producers, batch, original);
+    return code == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER ? partition_refuse_beyond(partition, code)
+                                                      : code;
 }
 
 static enum kafka_error check_transaction(const struct part *part,
@@ -194,7 +197,7 @@ static void append_part(struct part *part, int16_t acks)
     part->answer->log_start_offset = partition->log->start_offset;
     admission_finish(admission, &partition->topic->config);
     if (admission->code != KAFKA_NONE ||
-        (admission->code = check_sequence(part, partition->log, &original)) != KAFKA_NONE)
+        (admission->code = check_sequence(part, partition, &original)) != KAFKA_NONE)
         return;
     if (original) {
         admission->batch.base_offset = original->base_offset;

@@ -87,6 +87,25 @@ SEEDED_TEST(kip_320_a_deposed_leaders_late_answers_are_dropped, 3)
     story_end("a b");
 }
 
+TEST(a_leader_that_may_be_deposed_gives_no_final_refusal_for_what_its_successor_wrote)
+{
+    story_begin(1, BROKERS(1, 2, 3), NULL);
+    struct offer offer = {.values = "a", .producer_id = 7};
+    CHECK_EQUAL(ask_produce(1, offer).error_code, KAFKA_NONE);
+    node_block(fleet_broker(1), fleet.coordinators, true);
+    AWAIT(story_leads(2));
+    offer.sequence = 1;
+    CHECK_EQUAL(ask_produce(2, offer).error_code, KAFKA_NONE);
+
+    offer.sequence = 2;
+    CHECK_EQUAL(ask_produce(1, offer).error_code, KAFKA_NOT_LEADER_OR_FOLLOWER);
+    CHECK_EQUAL(fetch_in_epoch(1, 2, -1).error_code, KAFKA_NOT_LEADER_OR_FOLLOWER);
+    offer.sequence = 3;
+    CHECK_EQUAL(ask_produce(2, offer).error_code, KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER);
+    fleet_reconnect();
+    story_end("a a");
+}
+
 TEST(kip_207_a_new_leader_never_shows_an_earlier_end)
 {
     story_begin(1, BROKERS(1, 2, 3), NULL);
