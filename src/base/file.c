@@ -81,6 +81,15 @@ bool file_read(const char *path, int64_t max_bytes, struct buffer *contents, str
     return true;
 }
 
+struct slice file_read_fact(const char *path, char *line, int size)
+{
+    FILE *file = fopen(path, "re");
+    bool read = file && fgets(line, size, file);
+    if (file)
+        fclose(file);
+    return slice_trim(slice_text(read ? line : ""));
+}
+
 static bool write_whole(const char *path, struct slice contents, bool flush, struct error *error)
 {
     int fd = disk_open(path, DISK_REPLACE);

@@ -27,6 +27,9 @@ void file_names_free(struct file_names *list);
 /* Appends the file to `contents`. One larger than `max_bytes` is an error. */
 bool file_read(const char *path, int64_t max_bytes, struct buffer *contents, struct error *error);
 
+/* The first line of a file under /proc, trimmed; empty if it cannot be read. */
+struct slice file_read_fact(const char *path, char *line, int size);
+
 /* Writes a file that can be made again, with no care for crashes. */
 bool file_write(const char *path, struct slice contents, struct error *error);
 

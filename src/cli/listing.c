@@ -21,6 +21,22 @@ static inline bool is_wanted(struct listing *listing, const struct record *recor
            (listing->grep == NULL || value_matches(listing, record->value));
 }
 
+__attribute__((always_inline)) static inline bool
+print_record(struct listing *listing, struct output *output, int delimiter, const struct span *span,
+             const struct record *record, struct error *error)
+{
+    if (delimiter >= 0 && record->value.data && record->value.size < OUTPUT_WRITE_BYTES) {
+        uint8_t *at = buffer_extend(&output->bytes, record->value.size + 1);
+        at[record->value.size] = (uint8_t)delimiter;
+        memcpy(at, record->value.data, record->value.size);
+        output_spill(output);
+        return true;
+    }
+    struct record copy = *record; /* so that `record` can stay in registers */
+    return render_record(&listing->render, span, &copy, error) ||
+           parcel_blame(span, record->offset, error);
+}
+
 bool listing_print_batch(struct listing *listing, struct reader *reader, struct error *error)
 {
     struct output *output = listing->render.output;
@@ -29,18 +45,45 @@ bool listing_print_batch(struct listing *listing, struct reader *reader, struct 
         if (!is_wanted(listing, &record))
             continue;
         listing->left--;
-        if (delimiter >= 0 && record.value.data && record.value.size < OUTPUT_WRITE_BYTES) {
-            uint8_t *at = buffer_extend(&output->bytes, record.value.size + 1);
-            at[record.value.size] = (uint8_t)delimiter;
-            memcpy(at, record.value.data, record.value.size);
-            output_spill(output);
-            continue;
-        }
-        struct record copy = record; /* so that `record` can stay in registers */
-        if (!render_record(&listing->render, &reader->span, &copy, error))
-            return parcel_blame(&reader->span, record.offset, error);
+        if (!print_record(listing, output, delimiter, &reader->span, &record, error))
+            return false;
     }
     return output_check(output, error);
+}
+
+bool listing_print_part(struct listing *listing, struct reader *reader, struct listing_part *part,
+                        struct error *error)
+{
+    struct output *output = listing->render.output;
+    int delimiter = render_bare_delimiter(&listing->render);
+    struct listing_part now = *part;
+    int64_t stop_left = listing->left - MIN(listing->left, now.max_records);
+    bool sound = true;
+    part->finished = false;
+    for (struct record record; listing->left > stop_left && output->bytes.size < now.max_bytes;) {
+        if (!reader_next(reader, &record)) {
+            part->finished = true;
+            break;
+        }
+        if (!is_wanted(listing, &record))
+            continue;
+        if (!print_record(listing, output, delimiter, &reader->span, &record, error)) {
+            sound = false;
+            break;
+        }
+        listing->left--;
+        now.next_offset = record.offset + 1;
+        if (now.marks)
+            *(struct listing_mark *)(void *)buffer_extend(now.marks, sizeof(struct listing_mark)) =
+                (struct listing_mark){now.owner, now.next_offset,
+                                      output->flushed_bytes + (int64_t)output->bytes.size};
+        if (now.keep) {
+            struct record copy = record;
+            now.keep(now.owner, &copy);
+        }
+    }
+    part->next_offset = now.next_offset;
+    return sound;
 }
 
 bool listing_print_all(struct listing *listing, struct source *source, struct error *error)

@@ -33,14 +33,21 @@ void output_die_with_reader(struct output *output)
 static void write_out(void *owner)
 {
     struct output *output = owner;
-    output->failed =
-        output->failed || !print_bytes(buffer_slice(&output->writing), &output->failure);
+    struct slice rest = buffer_slice(&output->writing);
+    output->failed = output->failed || !print_rest(&rest, &output->failure);
+    output->writing.size -= rest.size;
+}
+
+static void count_written(struct output *output)
+{
+    output->written_bytes += (int64_t)output->writing.size;
     output->writing.size = 0;
 }
 
 static void on_written(void *owner)
 {
     struct output *output = owner;
+    count_written(output);
     output->pending = false;
     loop_stop(output->loop);
 }
@@ -62,6 +69,7 @@ static void write_here(struct output *output)
 {
     swap_buffers(output);
     write_out(output);
+    count_written(output);
     swap_buffers(output);
 }
 
@@ -70,6 +78,7 @@ void output_flush(struct output *output)
     if (output->bytes.size == 0)
         return;
     await(output);
+    output->flushed_bytes += (int64_t)output->bytes.size;
     if (!output->can_wait || output->failed) {
         write_here(output);
         return;

@@ -13,12 +13,15 @@
 struct output {
     struct buffer bytes; /* append here, and call output_spill() now and then */
     bool terminal;
+    bool holding; /* nothing spills: its owner decides when to flush */
+    int64_t flushed_bytes;
+    int64_t written_bytes; /* those of them whose write has ended, and succeeded */
 
     struct loop *loop;
     bool can_wait;
     struct watch *hangup;
-    bool pending; /* the members below are then the worker's */
-    struct buffer writing;
+    bool pending;          /* the members below are then the worker's */
+    struct buffer writing; /* afterwards its size is what was written */
     bool failed;
     struct error failure;
 };
@@ -33,7 +36,7 @@ void output_flush(struct output *output);
 
 static inline void output_spill(struct output *output)
 {
-    if (output->bytes.size >= OUTPUT_WRITE_BYTES)
+    if (output->bytes.size >= OUTPUT_WRITE_BYTES && !output->holding)
         output_flush(output);
 }
 

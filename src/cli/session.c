@@ -13,6 +13,7 @@
 
 #define DEFAULT_BROKERS "127.0.0.1"
 #define DEFAULT_PORT 9092
+#define GROUP_NAME_MAX 4096
 #define SYSTEM_FILE "/etc/mq/client.conf"
 
 static struct session {
@@ -161,4 +162,11 @@ bool session_run(session_action *action, struct operands operands, struct error 
     bool done = action(client, operands, error);
     client_destroy(client);
     return done;
+}
+
+bool option_parse_group(const char *text, void *field, struct error *error)
+{
+    if (text[0] == '\0' || strlen(text) > GROUP_NAME_MAX)
+        return error_set(error, ERROR_USAGE, "a group's name has 1 to %d bytes", GROUP_NAME_MAX);
+    return option_parse_text(text, field, error);
 }

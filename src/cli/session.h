@@ -29,3 +29,6 @@ bool session_run(session_action *action, struct operands operands, struct error 
     {                                                                                              \
         return session_run(action, operands, error);                                               \
     }
+
+/* Reads a group's name, which goes into a `const char *`. */
+option_parser option_parse_group;

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/random.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,21 +19,13 @@
 /* In /proc/PID/stat, counted from the state. */
 #define START_TIME_FIELD 19
 
-static struct slice read_line(const char *path, char *line, int size)
-{
-    FILE *file = fopen(path, "re");
-    bool read = file && fgets(line, size, file);
-    if (file)
-        fclose(file);
-    return slice_trim(slice_text(read ? line : ""));
-}
-
 /* "PID START BOOT", which no other process has had or will have. Empty if it has ended. */
 static char *describe_process(long pid)
 {
     char status[1024];
     char boot[64];
-    struct slice rest = read_line(path_format("/proc/%ld/stat", pid).text, status, sizeof status);
+    struct slice rest =
+        file_read_fact(path_format("/proc/%ld/stat", pid).text, status, sizeof status);
     const uint8_t *name_end = memrchr(rest.data, ')', rest.size);
     if (name_end == NULL || name_end[1] != ' ' || name_end[2] == 'Z')
         return slice_to_string(slice_text(""));
@@ -42,7 +33,7 @@ static char *describe_process(long pid)
     struct slice start = SLICE_NULL;
     for (int field = 0; field <= START_TIME_FIELD; field++)
         slice_split(&rest, ' ', &start);
-    struct slice id = read_line("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+    struct slice id = file_read_fact("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
     return memory_printf("%ld %.*s %.*s", pid, SLICE_PRINT(start), SLICE_PRINT(id));
 }
 
@@ -79,12 +70,6 @@ void tenure_free(struct tenure *tenure)
     memory_free(tenure->process);
 }
 
-static void rest(struct client *client, int64_t time_ms)
-{
-    for (int64_t until_ms = clock_steady_ms() + time_ms; clock_steady_ms() < until_ms;)
-        client_wait(client, until_ms - clock_steady_ms());
-}
-
 static bool check_holder(struct tenure *tenure, struct error *error)
 {
     const struct trail_shipper *holder = &tenure->stored.self;
@@ -104,7 +89,7 @@ static bool check_holder(struct tenure *tenure, struct error *error)
                          name, SLICE_PRINT(holder->host));
     long pid = find_process(holder->process);
     for (int waited_ms = 0; pid != 0 && waited_ms < DYING_MS; waited_ms += DYING_MS / 10) {
-        rest(tenure->ledger.client, DYING_MS / 10);
+        client_rest(tenure->ledger.client, DYING_MS / 10);
         pid = find_process(holder->process);
     }
     return pid == 0 ||
@@ -156,7 +141,7 @@ bool tenure_claim(struct tenure *tenure, struct error *error)
     if (tenure->positions == NULL)
         return false;
     if (transaction_trouble(transaction) == TRANSACTION_FENCED)
-        rest(client, GIVE_WAY_MS);
+        client_rest(client, GIVE_WAY_MS);
     ledger_free(&tenure->ledger); /* by now, compaction may have removed what it would need next */
 
     /* A look before the fence keeps a run that will be refused from disturbing the holder. */
@@ -170,7 +155,7 @@ bool tenure_claim(struct tenure *tenure, struct error *error)
             return false;
         uint8_t share;
         random_fill(&share, sizeof share);
-        rest(client, JOSTLE_MS * share / UINT8_MAX);
+        client_rest(client, JOSTLE_MS * share / UINT8_MAX);
     }
     return false;
 }

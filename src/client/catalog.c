@@ -101,19 +101,27 @@ static void learn_topic(struct catalog_topic *topic, const struct metadata_respo
 
 static void learn(struct client *client, const struct metadata_response *response)
 {
+    ARRAY_EACH (node, client->nodes)
+        (*node)->listed = false;
     /* A broker that is not listed keeps its id: the one who answered may be behind. */
     ARRAY_EACH (broker, response->brokers) {
         struct client_node *former = client_node(client, broker->node_id);
         if (former)
             former->id = -1;
         struct address address = address_make(broker->host, broker->port);
-        client_node_at(client, &address)->id = broker->node_id;
+        struct client_node *node = client_node_at(client, &address);
+        node->id = broker->node_id;
+        node->listed = true;
     }
     client->catalog.controller_id = response->controller_id;
     snprintf(client->catalog.cluster_id, sizeof client->catalog.cluster_id, "%.*s",
              SLICE_PRINT(response->cluster_id));
-    ARRAY_EACH (told, response->topics)
-        learn_topic(catalog_add(client, told->name), told);
+    ARRAY_EACH (told, response->topics) {
+        struct catalog_topic *topic = catalog_add(client, told->name);
+        int32_t before = topic->partitions.count;
+        learn_topic(topic, told);
+        client->catalog.partition_total += topic->partitions.count - before;
+    }
 }
 
 static void take_answer(struct client *client, struct catalog_question question)

@@ -52,6 +52,7 @@ struct catalog {
     int64_t answered_ms;
     int32_t controller_id;
     char cluster_id[64];
+    int64_t partition_total; /* in all the topics */
 };
 
 void catalog_free(struct catalog *catalog);

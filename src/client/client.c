@@ -9,6 +9,8 @@
 /* A failover is over before this, and is not worth a warning. */
 #define OUTAGE_MS (3 * SECOND_MS)
 
+#define HURRIED_MS (2 * SECOND_MS)
+
 struct client *client_create(const struct client_options *options)
 {
     struct client *client = MEMORY_NEW(struct client);
@@ -33,6 +35,7 @@ struct client *client_create_beside(const struct client *first)
                               .timeout_ms = first->timeout_ms,
                               .outlast = first->outlast,
                               .warn = first->warn,
+                              .hurried = first->hurried,
                               .wake_at_ms = CLIENT_NO_LIMIT};
     ARRAY_EACH (node, first->nodes)
         client_node_at(client, &(*node)->control.address);
@@ -100,6 +103,12 @@ void client_wait(struct client *client, int64_t limit_ms)
     catalog_collect(client);
 }
 
+void client_rest(struct client *client, int64_t time_ms)
+{
+    for (int64_t until_ms = clock_steady_ms() + time_ms; clock_steady_ms() < until_ms;)
+        client_wait(client, until_ms - clock_steady_ms());
+}
+
 void client_wake_by(struct client *client, int64_t time_ms)
 {
     client->wake_at_ms = MIN(client->wake_at_ms, time_ms);
@@ -112,6 +121,8 @@ int64_t client_backoff_ms(int failures)
 
 bool client_bear(struct client *client, int64_t stalled_ms, struct error *trouble)
 {
+    if (stalled_ms >= HURRIED_MS && client->hurried && client->hurried())
+        return false;
     if (client->outlast && !client->in_outage && stalled_ms >= MIN(client->timeout_ms, OUTAGE_MS)) {
         client->in_outage = true;
         client->warn("%s; waiting for the cluster to come back", trouble->message);

@@ -23,7 +23,8 @@ struct client_options {
 /* A broker answers a connection's requests in order, so questions about the
  * cluster do not share one with records. */
 struct client_node {
-    int32_t id; /* -1 unless the cluster lists it */
+    int32_t id;  /* -1 unless the cluster lists it */
+    bool listed; /* in the latest answer */
     struct connection control;
     struct connection data;
 };
@@ -35,6 +36,8 @@ struct client {
     int64_t timeout_ms;
     bool outlast;
     PRINTF_LIKE(1, 2) void (*warn)(const char *text, ...);
+    bool (*hurried)(
+        void); /* if set and true, the program is to end, and trouble is not borne long */
     bool in_outage;
     ARRAY(struct client_node *) nodes; /* none is ever removed */
     struct catalog catalog;
@@ -61,6 +64,9 @@ struct client_node *client_node_at(struct client *client, const struct address *
  * handles what is ready, and with CLIENT_NO_LIMIT it sets no alarm. */
 void client_wait(struct client *client, int64_t limit_ms);
 #define CLIENT_NO_LIMIT INT64_MAX
+
+/* Runs the loop for that long, whatever happens. */
+void client_rest(struct client *client, int64_t time_ms);
 
 /* Makes the next client_wait() return by that steady time. */
 void client_wake_by(struct client *client, int64_t time_ms);

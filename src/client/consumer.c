@@ -1,6 +1,7 @@
 #include "client/consumer.h"
 
 #include "base/clock.h"
+#include "client/blocker.h"
 #include "client/fetcher.h"
 #include "client/lookup.h"
 
@@ -127,8 +128,11 @@ static bool tend(struct consumer *consumer, struct error *error)
     consumer->unaccounted_ms = 0;
     bool stalled = false;
     LIST_EACH (partition, &consumer->fetcher.partitions, struct fetcher_partition, link) {
-        if (!route_tend(consumer->client, &partition->route, elapsed_ms, error))
+        if (!route_tend(consumer->client, &partition->route, elapsed_ms, error)) {
+            if (partition->open_offset >= 0)
+                blocker_name(consumer->client, &partition->route, partition->open_offset, error);
             return false;
+        }
         stalled |= partition->route.stalled_ms > 0 || partition->route.trouble;
         if ((partition->out_of_range || partition->cut_back_to >= 0) &&
             !find_way_back(consumer, partition, error))
@@ -148,9 +152,8 @@ static void advance(struct consumer *consumer)
                        !fetcher_advance(&consumer->fetcher, failure);
 }
 
-void consumer_wait(struct source *source, int64_t limit_ms)
+static void await_news(struct consumer *consumer, int64_t limit_ms)
 {
-    struct consumer *consumer = consumer_of(source);
     struct stopwatch stopwatch = {0};
     stopwatch_lap(&stopwatch);
     client_wait(consumer->client,
@@ -159,6 +162,16 @@ void consumer_wait(struct source *source, int64_t limit_ms)
                     : MIN(consumer->calm ? CALM_TICK_MS : CLIENT_TICK_MS, limit_ms));
     consumer->unaccounted_ms += stopwatch_lap(&stopwatch);
     advance(consumer);
+}
+
+void consumer_wait(struct source *source, int64_t limit_ms)
+{
+    struct consumer *consumer = consumer_of(source);
+    size_t before = consumer->fetcher.partitions.count;
+    advance(consumer); /* an answer may have come while the caller waited for something else */
+    if (consumer->fetcher.parcels.count == 0 && !consumer->failed &&
+        consumer->fetcher.partitions.count == before)
+        await_news(consumer, limit_ms);
 }
 
 static enum source_status next(struct source *source, bool wait, struct parcel **parcel,
@@ -180,7 +193,7 @@ static enum source_status next(struct source *source, bool wait, struct parcel *
             return SOURCE_END;
         if (!wait)
             return SOURCE_IDLE;
-        consumer_wait(source, CLIENT_NO_LIMIT);
+        await_news(consumer, CLIENT_NO_LIMIT);
     }
     consumer->unpolled_bytes += (*parcel)->batches.size;
     return SOURCE_READY;
@@ -207,6 +220,7 @@ struct source *consumer_open(struct client *client, const struct source_options 
     consumer->client = client;
     consumer->fetcher.client = client;
     consumer->fetcher.wants_arrivals = options->wants_arrivals;
+    consumer->fetcher.sampling = options->sampling;
     consumer->fetcher.isolation =
         options->uncommitted ? KAFKA_READ_UNCOMMITTED : KAFKA_READ_COMMITTED;
     return &consumer->source;

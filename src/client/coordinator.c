@@ -116,13 +116,20 @@ static bool try_once(struct coordinator *coordinator, struct request *request,
 {
     struct client *client = coordinator->client;
     struct call *call = request_start(client, request, &coordinator->connection);
+    int64_t doubt_at_ms = request->slow ? clock_steady_ms() + ASK_AGAIN_MS : INT64_MAX;
     for (stopwatch_lap(stopwatch); !call->finished; stopwatch_lap(stopwatch)) {
+        if (request->meanwhile && !request->meanwhile(request->owner, stopwatch->total_ms, error)) {
+            connection_reset(&coordinator->connection, "closed");
+            call_free(call);
+            return false;
+        }
         if (!client->outlast && stopwatch->total_ms > client->timeout_ms + CLIENT_TICK_MS) {
             connection_reset(&coordinator->connection, "no answer");
             break;
         }
-        client_wait(client, CLIENT_TICK_MS);
-        coordinator_advance(coordinator, connection_slow(&coordinator->connection));
+        client_wait(client, call->finished ? 0 : CLIENT_TICK_MS);
+        coordinator_advance(coordinator, connection_slow(&coordinator->connection) ||
+                                             clock_steady_ms() > doubt_at_ms);
     }
     return request_finish(request, call, error);
 }

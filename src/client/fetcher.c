@@ -6,6 +6,7 @@
 
 /* Large enough to hide a round trip, and small enough to be read while it is in the cache. */
 #define FETCH_BYTES (2 * MIB)
+#define SAMPLE_BYTES (32 * KIB)
 
 /* Room for the largest batch that mq takes by default while the one before it is read. */
 #define HELD_MAX_BYTES (34 * MIB)
@@ -31,6 +32,7 @@ void fetcher_add(struct fetcher *fetcher, const struct span *span)
         .route.key = {catalog_get(fetcher->client, slice_text(span->topic)), span->partition},
         .span = *span,
         .last_epoch = -1,
+        .open_offset = -1,
         .cut_back_to = -1};
     table_put(&fetcher->routes, SLICE_OF(partition->route.key), &partition->route);
     list_append(&fetcher->partitions, &partition->link);
@@ -66,9 +68,13 @@ void fetcher_free(struct fetcher *fetcher)
         parcel_free(parcel);
     LIST_EACH (partition, &fetcher->partitions, struct fetcher_partition, link)
         remove_partition(fetcher, partition);
-    ARRAY_EACH (line, fetcher->lines)
-        if (line->fetch)
-            parcel_store_drop(&line->fetch->store);
+    for (int32_t i = 0; i < fetcher->lines.count; i++) {
+        struct fetch *fetch = fetcher->lines.items[i].fetch;
+        if (fetch && !fetch->call->finished) /* or the next request would wait behind it */
+            connection_reset(&fetcher->client->nodes.items[i]->data, "closed");
+        if (fetch)
+            parcel_store_drop(&fetch->store);
+    }
     ARRAY_FREE(fetcher->lines);
     table_free(&fetcher->routes);
 }
@@ -110,7 +116,8 @@ static void add_to_fetch(struct fetch *fetch, struct fetcher_partition *partitio
                                          .fetch_offset = partition->span.from,
                                          .last_fetched_epoch = partition->last_epoch,
                                          .log_start_offset = -1,
-                                         .partition_max_bytes = FETCH_BYTES};
+                                         .partition_max_bytes =
+                                             fetch->fetcher->sampling ? SAMPLE_BYTES : FETCH_BYTES};
     list_append(&fetch->partitions, &partition->fetch_link);
 }
 
@@ -158,7 +165,7 @@ static bool take_records(struct fetch *fetch, struct fetcher_partition *partitio
 }
 
 /* For an answer with nothing new: whether a reader that has an end to reach is kept from it. */
-static bool is_held_up(const struct fetch *fetch, const struct fetcher_partition *partition,
+static bool is_held_up(const struct fetch *fetch, struct fetcher_partition *partition,
                        const struct fetch_response_partition *answer, bool crowded,
                        struct error *why)
 {
@@ -167,6 +174,8 @@ static bool is_held_up(const struct fetch *fetch, const struct fetcher_partition
         return false;
     if (fetch->fetcher->isolation == KAFKA_READ_COMMITTED && answer->last_stable_offset >= 0 &&
         answer->last_stable_offset <= span->from && span->from < answer->high_watermark)
+        partition->open_offset = answer->last_stable_offset;
+    if (partition->open_offset >= 0)
         error_format(why, ERROR_RETRY,
                      "the transaction that begins at offset %" PRId64
                      " is still open; --isolation uncommitted reads past it",
@@ -187,6 +196,7 @@ static bool take_answer(struct fetch *fetch, struct fetcher_partition *partition
     struct fetcher *fetcher = fetch->fetcher;
     struct route *route = &partition->route;
     int64_t from = partition->span.from;
+    partition->open_offset = -1;
     list_remove(&partition->fetch_link);
     if (answer->error_code == KAFKA_OFFSET_OUT_OF_RANGE) {
         call_check_code(answer->error_code, SLICE_NULL, error);

@@ -9,19 +9,21 @@ struct fetcher_partition {
     struct route route;
     struct list_link link;
     struct list_link fetch_link;
-    struct span span;   /* what is still to be fetched */
-    int32_t last_epoch; /* of the batch before that, or -1 */
+    struct span span;    /* what is still to be fetched */
+    int32_t last_epoch;  /* of the batch before that, or -1 */
+    int64_t open_offset; /* of the transaction that the last answer stopped at, or -1 */
 
     /* Either keeps it from being fetched, until the consumer has dealt with it. */
     bool out_of_range;
     int64_t cut_back_to; /* where the leader's log parts from what was read, or -1 */
 };
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 struct fetcher {
     struct client *client;
     enum kafka_isolation isolation;
     bool wants_arrivals;
+    bool sampling;
 
     struct table routes;
     struct list partitions; /* each leaves when its span has been fetched */

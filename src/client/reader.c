@@ -59,6 +59,8 @@ enum source_status reader_next_batch(struct reader *reader, bool wait, struct er
         struct batch batch;
         bool unchecked;
         if (reader->used_slots == 0 || !take_batch(reader, &batch, &unchecked)) {
+            if (reader->used_slots > 0 && reader->passed)
+                reader->passed(reader->owner, &slot_at(reader, 0)->parcel->span);
             if (reader->used_slots > 0)
                 drop_first_slot(reader);
             enum source_status status = fill_slots(reader, wait, error);

@@ -14,9 +14,13 @@
 /* The parcel being read, and those being decompressed ahead of it. */
 #define READER_SLOTS 5
 
-/* Set `source` and zero the rest. */
+/* Set the first block and zero the rest. */
 struct reader {
     struct source *source;
+    /* If set, it is told when all before `span->to` has been read, markers included. */
+    void (*passed)(void *owner, const struct span *span);
+    void *owner;
+
     struct span span; /* the batch's partition, and the offsets wanted from it */
 
     struct record_reader records;

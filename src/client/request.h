@@ -11,6 +11,10 @@ struct request {
     bool (*read)(void *owner, const void *response, struct error *error);
     void *owner;
 
+    /* At a coordinator, if set: called every tick while the answer is awaited. It may wait
+     * itself, and its failure ends the try. */
+    bool (*meanwhile)(void *owner, int64_t waited_ms, struct error *error);
+
     int16_t max_version; /* if not 0, and lower than the newest */
     bool slow;           /* a change, which the broker may take the whole timeout for */
     bool uncertain;      /* set once a try has ended with its outcome unknown */

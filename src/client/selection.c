@@ -22,6 +22,16 @@ bool selection_add_topic(struct source *source, const char *topic, int32_t parti
     return true;
 }
 
+bool selection_check_offset(const struct span *span, int64_t offset, int64_t end,
+                            struct error *error)
+{
+    return offset <= end ||
+           error_set(error, ERROR_FAILED,
+                     "offset %" PRId64 " is beyond the end of topic %s, partition %d, "
+                     "which is at %" PRId64,
+                     offset, span->topic, span->partition, end);
+}
+
 static bool resolve(struct source *source, const struct spans *spans, struct position position,
                     const int64_t *ends, int64_t *offsets, struct error *error)
 {
@@ -31,11 +41,9 @@ static bool resolve(struct source *source, const struct spans *spans, struct pos
         return false;
     for (int32_t i = 0; i < spans->list.count; i++) {
         const struct span *span = &spans->list.items[i];
-        if (position.kind == POSITION_OFFSET && position.value > ends[i])
-            return error_set(error, ERROR_FAILED,
-                             "offset %" PRId64 " is beyond the end of topic %s, partition %d, "
-                             "which is at %" PRId64,
-                             position.value, span->topic, span->partition, ends[i]);
+        if (position.kind == POSITION_OFFSET &&
+            !selection_check_offset(span, position.value, ends[i], error))
+            return false;
         if (position.kind == POSITION_OFFSET)
             offsets[i] = position.value;
         else if (!asked || offsets[i] < 0 || offsets[i] > ends[i])

@@ -10,6 +10,10 @@
 bool selection_add_topic(struct source *source, const char *topic, int32_t partition,
                          struct spans *spans, struct error *error);
 
+/* Fails if the offset is beyond the end of the span's partition. */
+bool selection_check_offset(const struct span *span, int64_t offset, int64_t end,
+                            struct error *error);
+
 /* Sets each span to run between two positions, as the log stands now. An offset
  * beyond the end is an error. One before the start is left for the reading to find. */
 bool selection_resolve(struct source *source, struct position from, struct position to,

@@ -15,6 +15,7 @@ struct source_options {
     bool uncommitted;    /* show open and aborted transactions too */
     bool skip_gaps;      /* warn of records that are gone, and go on */
     bool wants_arrivals; /* has mq tell when it got the records */
+    bool sampling;       /* little is wanted from each of many partitions */
     PRINTF_LIKE(1, 2) void (*warn)(const char *text, ...);
 };
 

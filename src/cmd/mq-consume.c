@@ -1,13 +1,20 @@
 /* mq-consume: topics to standard output. */
 #include "base/notice.h"
-#include "cli/command.h"
+#include "cli/appender.h"
 #include "cli/escapes.h"
-#include "cli/listing.h"
+#include "cli/interrupt.h"
+#include "cli/printer.h"
 #include "cli/session.h"
+#include "cli/stage.h"
 #include "cli/times.h"
 #include "client/consumer.h"
 #include "client/directory.h"
 #include "client/selection.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#define DEFAULT_BATCH_RECORDS 10000
 
 static struct settings {
     bool follow;
@@ -22,6 +29,14 @@ static struct settings {
     const char *grep;
     const char *key;
     const char *dir;
+    const char *group;
+    struct position start;
+    enum share_commit commit;
+    const char *command;
+    int64_t batch;
+    const char *dead_letter;
+    const char *into;
+    const char *output;
     struct listing listing;
     struct source_options source;
 } settings = {
@@ -36,9 +51,12 @@ static struct settings {
 static struct {
     struct pattern grep;
     struct buffer key;
+    struct buffer delimiter;
+    struct buffer key_separator;
     struct output output;
 } made;
 
+OPTION_CHOICE_PARSER(parse_commit, enum share_commit, SHARE_COMMIT_NAMES)
 OPTION_CHOICE_PARSER(parse_on_gap, bool, "fail|skip")
 OPTION_CHOICE_PARSER(parse_isolation, bool, "committed|uncommitted")
 
@@ -63,16 +81,70 @@ static struct option_group options = OPTION_GROUP(
      OPTION_TEXT(struct settings, format)},
     {"json", 0, NULL, "print all of each record, as JSON",
      OPTION_FLAG(struct settings, listing.render.json)},
-    {"key-type", 0, "TYPE", "int16 int32 int64 float double uuid hex base64",
-     OPTION_DATUM_TYPE(struct settings, listing.render.key_type)},
-    {"value-type", 0, "TYPE", "the same for values",
-     OPTION_DATUM_TYPE(struct settings, listing.render.value_type)},
-    {"on-gap", 0, "fail|skip", "when records to be read are gone (fail)",
+    {"key-type", 0, "TYPE", NULL, OPTION_DATUM_TYPE(struct settings, listing.render.key_type)},
+    {"value-type", 0, "TYPE", NULL, OPTION_DATUM_TYPE(struct settings, listing.render.value_type)},
+    {"group", 'g', "GROUP", "share partitions with it, and keep its position",
+     OPTION_FIELD(option_parse_group, const char *, struct settings, group)},
+    {"start", 0, "POSITION", "where a group with no position begins (beginning)",
+     OPTION_POSITION(struct settings, start)},
+    {"commit", 0, "WHEN", "after delivery, before it, or never (after)",
+     OPTION_FIELD(parse_commit, enum share_commit, struct settings, commit)},
+    {"exec", 0, "COMMAND", "feed it each batch, and commit when it exits 0",
+     OPTION_TEXT(struct settings, command)},
+    {"batch", 0, "N", NULL, OPTION_INT64(struct settings, batch)},
+    {"dead-letter", 0, "TOPIC", "gets the records for which COMMAND exits 65",
+     OPTION_TEXT(struct settings, dead_letter)},
+    {"into", 0, "TOPIC", "send the output there, exactly once", OPTION_TEXT(struct settings, into)},
+    {"output", 0, "FILE", "append to FILE, exactly once", OPTION_TEXT(struct settings, output)},
+    {"on-gap", 0, "fail|skip", NULL,
      OPTION_FIELD(parse_on_gap, bool, struct settings, source.skip_gaps)},
-    {"isolation", 0, "LEVEL", "committed, or uncommitted to see all transactions",
+    {"isolation", 0, "LEVEL", NULL,
      OPTION_FIELD(parse_isolation, bool, struct settings, source.uncommitted)},
-    {"dir", 0, "DIR", "read a data directory itself, with no broker",
-     OPTION_TEXT(struct settings, dir)});
+    {"dir", 0, "DIR", NULL, OPTION_TEXT(struct settings, dir)});
+
+/* Each row is an option, and one that it cannot do without. */
+static bool check_needs(struct error *error)
+{
+    static const char *const needs[][2] = {{"start", "group"},       {"commit", "group"},
+                                           {"into", "group"},        {"output", "group"},
+                                           {"dead-letter", "group"}, {"dead-letter", "exec"}};
+    for (size_t i = 0; i < COUNT_OF(needs); i++)
+        if (option_given(&options, needs[i][0]) && !option_given(&options, needs[i][1]))
+            return error_set(error, ERROR_USAGE, "--%s needs --%s", needs[i][0], needs[i][1]);
+    if (option_given(&options, "batch") && !settings.command && !settings.into)
+        return error_set(error, ERROR_USAGE, "--batch needs --exec or --into");
+    if (option_given(&options, "batch") && settings.batch == 0)
+        return error_set(error, ERROR_USAGE, "--batch must be more than 0");
+    return true;
+}
+
+static bool check_group_options(struct operands topics, struct error *error)
+{
+    if (settings.group && (option_given(&options, "from") || settings.tail >= 0))
+        return error_set(error, ERROR_USAGE,
+                         "a group reads from its position, not --from or --tail; move that with "
+                         "'mq-offsets reset', or give a new group a --start");
+    if (settings.command && slice_trim(slice_text(settings.command)).size == 0)
+        return error_set(error, ERROR_USAGE,
+                         "--exec has no command, and would discard the records");
+    if ((settings.into || settings.output) && settings.commit != SHARE_AFTER)
+        return error_set(error, ERROR_USAGE, "--into and --output commit with what they write");
+    if (settings.dead_letter && settings.commit == SHARE_NEVER)
+        return error_set(error, ERROR_USAGE, "--commit never only looks, and has no --dead-letter");
+    for (int32_t i = 0; i < topics.count; i++)
+        if (slice_is(slice_text(settings.into), topics.items[i]) ||
+            slice_is(slice_text(settings.dead_letter), topics.items[i]))
+            return error_set(error, ERROR_USAGE, "topic %s would feed itself", topics.items[i]);
+    return check_needs(error) && option_check_exclusive(&options, "group partition", error) &&
+           option_check_exclusive(&options, "group dir", error) &&
+           option_check_exclusive(&options, "exec output dir", error) &&
+           option_check_exclusive(&options, "exec tail", error) &&
+           option_check_exclusive(&options, "exec partition", error) &&
+           option_check_exclusive(&options, "into output", error) &&
+           (settings.command ||
+            (option_check_exclusive(&options, "into null delimiter format json", error) &&
+             option_check_exclusive(&options, "into key-separator", error)));
+}
 
 static bool check_options(struct error *error)
 {
@@ -82,13 +154,10 @@ static bool check_options(struct error *error)
            option_check_exclusive(&options, "follow dir", error);
 }
 
-static void add_token_and_text(struct render *render, const char *token, const char *text)
+static void add_token_and_text(struct render *render, const char *token, const struct buffer *text)
 {
-    struct buffer bytes = {0};
-    escapes_expand(&bytes, slice_text(text));
     render_add_format(render, token, NULL);
-    render_add_text(render, buffer_slice(&bytes));
-    buffer_free(&bytes);
+    render_add_text(render, buffer_slice(text));
 }
 
 static bool plan_listing(struct listing *listing, struct error *error)
@@ -97,13 +166,15 @@ static bool plan_listing(struct listing *listing, struct error *error)
     render->output = &made.output;
     if (settings.format && !render_add_format(render, settings.format, error))
         return error_wrap(error, "--format");
+    escapes_expand(&made.key_separator,
+                   slice_text(settings.key_separator ? settings.key_separator : ""));
+    escapes_expand(&made.delimiter, slice_text(settings.delimiter ? settings.delimiter
+                                               : settings.null    ? "\\0"
+                                                                  : "\\n"));
     if (settings.key_separator)
-        add_token_and_text(render, "%k", settings.key_separator);
+        add_token_and_text(render, "%k", &made.key_separator);
     if (!settings.format && !render->json)
-        add_token_and_text(render, "%s",
-                           settings.delimiter ? settings.delimiter
-                           : settings.null    ? "\\0"
-                                              : "\\n");
+        add_token_and_text(render, "%s", &made.delimiter);
     listing->grep = settings.grep ? &made.grep : NULL;
     return (settings.grep == NULL || pattern_compile(&made.grep, settings.grep, error)) &&
            datum_parse_key_option(render->key_type, settings.key, &listing->key, &made.key, error);
@@ -149,9 +220,56 @@ static bool consume(struct source *source, struct operands topics, struct error 
     return done;
 }
 
+/* The command's output is read in the form that its input was printed in. */
+static struct sink *open_sink(struct share *share)
+{
+    if (settings.output)
+        return bundler_open(share, appender_open(share, settings.output));
+    if (!settings.command && !settings.into)
+        return printer_open(share);
+    const struct render *render = &settings.listing.render;
+    struct onward onward = {.share = share,
+                            .into = settings.into,
+                            .dead_letter = settings.dead_letter,
+                            .plan = {.delimiter = buffer_slice(&made.delimiter),
+                                     .repartition = true,
+                                     .intake = {.key_separator = buffer_slice(&made.key_separator),
+                                                .json = render->json,
+                                                .key_type = render->key_type,
+                                                .value_type = render->value_type}}};
+    int64_t batch = settings.batch     ? settings.batch
+                    : settings.command ? DEFAULT_BATCH_RECORDS
+                                       : INT64_MAX;
+    return bundler_open(share, stage_open(&onward, settings.command, batch));
+}
+
+static bool consume_share(struct client *client, struct operands topics, struct error *error)
+{
+    struct share share = {.client = client,
+                          .group = settings.group,
+                          .topics = topics,
+                          .commit = settings.group ? settings.commit : SHARE_NEVER,
+                          .start = settings.group ? settings.start : settings.from,
+                          .to = settings.to,
+                          .follow = settings.follow,
+                          .source = settings.source,
+                          .listing = &settings.listing};
+    struct sink *sink = open_sink(&share);
+    bool done = share_run(&share, sink, error);
+    sink->close(sink);
+    render_free(&settings.listing.render);
+    if (!done && error->number == EPIPE && error->kind == ERROR_FAILED)
+        interrupt_die(SIGPIPE);
+    if (!done && interrupt_pending() && error->number != EINTR)
+        notice("%s", error->message);
+    interrupt_obey();
+    return done;
+}
+
 static bool run(struct operands topics, struct error *error)
 {
-    if (!check_options(error) || !plan_listing(&settings.listing, error))
+    if (!check_options(error) || !check_group_options(topics, error) ||
+        !plan_listing(&settings.listing, error))
         return false;
     memory_keep_warm();
     if (settings.dir) {
@@ -161,9 +279,10 @@ static bool run(struct operands topics, struct error *error)
     struct client *client = session_open(settings.follow, error);
     if (client == NULL)
         return false;
-    bool done = consume(consumer_open(client, &settings.source), topics, error);
+    bool done = settings.group || settings.command
+                    ? consume_share(client, topics, error)
+                    : consume(consumer_open(client, &settings.source), topics, error);
     client_destroy(client);
-
     return done;
 }
 
@@ -172,7 +291,8 @@ static const struct command program = {
     .operands = "TOPIC...",
     .summary = "Print the records of each TOPIC, from the beginning to the end as it stands now.",
     .examples = "mq-consume syslog --from yesterday --to today --grep sshd\n"
-                "mq-consume -f --tail 10 access\n",
+                "mq-consume -f --tail 10 access\n"
+                "mq-consume -g loader --exec ./load-batch --dead-letter access.bad access\n",
     .min_operands = 1,
     .max_operands = COMMAND_MANY,
     .groups = {&options, SESSION_OPTIONS},
