@@ -42,7 +42,8 @@ static bool open_locked(struct outfile *file, int flags, struct error *error)
         client_rest(file->client, TICK_MS);
     }
     char *resolved = realpath(file->path, NULL);
-    bool flushed = file_flush_directory(path_parent(resolved ? resolved : file->path).text, error);
+    const char *path = resolved ? resolved : file->path;
+    bool flushed = file_check_root(path, error) && file_flush_directory(path_parent(path).text, error);
     free(resolved);
     return flushed;
 }

@@ -25,6 +25,7 @@ struct search {
     struct trace *trace;
     struct path directory;
     const char *name;
+    struct path own; /* the two, joined as every candidate's path is */
     bool certain;
     struct path unreadable;
     bool spoiled; /* the file is there, but goes on with something else */
@@ -89,12 +90,12 @@ static bool weigh(struct search *search, const struct candidate *candidate, stru
     return true;
 }
 
-static bool is_akin(const char *name, const char *own)
+static bool is_akin(const char *path, const char *own)
 {
     struct arena arena = {0};
     struct rotation readings[ROTATION_READINGS_MAX];
-    bool akin = strcmp(name, own) == 0;
-    for (int i = rotation_read(name, &arena, readings); i > 0; i--)
+    bool akin = strcmp(path, own) == 0;
+    for (int i = rotation_read(path, &arena, readings); i > 0; i--)
         akin |= strcmp(readings[i - 1].stem, own) == 0;
     arena_free(&arena);
     return akin;
@@ -110,7 +111,7 @@ static bool examine(struct search *search, const char *name, bool originals, str
     candidate.packed = !candidate.current && content_name_is_packed(name);
     candidate.original = candidate.status.st_ino == target->inode && !candidate.packed;
     bool akin =
-        is_akin(name, search->name) && outfile_changed_ns(&candidate.status) >= target->since_ns;
+        is_akin(candidate.path.text, search->own.text) && outfile_changed_ns(&candidate.status) >= target->since_ns;
     if (candidate.original != originals || !(candidate.original || akin))
         return true;
     bool sound = true;
@@ -166,6 +167,7 @@ bool trace_find(struct trace *trace, struct error *error)
         return error_system(error, "cannot find %s", trace->path);
     struct search search = {
         .trace = trace, .directory = path_parent(resolved), .name = strrchr(resolved, '/') + 1};
+    search.own = path_format("%s/%s", search.directory.text, search.name);
     bool sound = true;
     bool steady = false;
     for (int i = 0; sound && !steady && !search.certain && i < SEARCHES_MAX; i++) {

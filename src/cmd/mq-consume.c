@@ -92,7 +92,7 @@ static struct option_group options = OPTION_GROUP(
     {"exec", 0, "COMMAND", "feed it each batch, and commit when it exits 0",
      OPTION_TEXT(struct settings, command)},
     {"batch", 0, "N", NULL, OPTION_INT64(struct settings, batch)},
-    {"dead-letter", 0, "TOPIC", "gets the records for which COMMAND exits 65",
+    {"dead-letter", 0, "TOPIC", NULL,
      OPTION_TEXT(struct settings, dead_letter)},
     {"into", 0, "TOPIC", "send the output there, exactly once", OPTION_TEXT(struct settings, into)},
     {"output", 0, "FILE", "append to FILE, exactly once", OPTION_TEXT(struct settings, output)},
