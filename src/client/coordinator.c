@@ -43,6 +43,7 @@ static void take_answer(struct coordinator *coordinator, const struct call *call
         connection->loop = coordinator->client->loop;
         connection_reset(connection, "another broker has become the coordinator");
         connection->address = address;
+        connection->credentials = coordinator->client->credentials;
         connection->patience_ms =
             client_node_at(coordinator->client, &address)->control.patience_ms;
     }
