@@ -69,7 +69,7 @@ static bool pipelines_heartbeats(const struct api_versions_request *body)
     for (size_t i = 0; body->client_software_name.data && i < COUNT_OF(marks); i++)
         if (slice_find(body->client_software_name, slice_text(marks[i])))
             return true;
-    return slice_is(body->client_software_name, "mq");
+    return false;
 }
 
 static void tell_features(struct request *request)

@@ -1,8 +1,7 @@
 /* For an operator: DescribeProducers shows the transactions that are open in a partition, and
  * WriteTxnMarkers aborts one that no coordinator knows of, as after an unclean election. */
+#include "broker/consult.h"
 #include "broker/courier.h"
-#include "broker/partition.h"
-#include "replica/shard.h"
 #include "txn/txns.h"
 
 static void describe_producer(struct describe_producers_response_producer *answer,
@@ -112,6 +111,8 @@ void txn_rescue_write_markers(struct request *request)
 {
     const struct write_txn_markers_request *body = request->body;
     struct write_txn_markers_response *response = request->response;
+    if (!consult_limit(request, body->markers.count))
+        return;
     int32_t *waiting = request->work = ARENA_NEW(&request->arena, int32_t);
     *waiting = 1; /* for this loop */
     WIRE_FILL(&request->arena, write_txn_markers_response_marker, response->markers,

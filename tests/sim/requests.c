@@ -55,6 +55,8 @@ static struct slice make_batch(const struct offer *offer, struct arena *arena)
         builder.batch.producer_epoch = offer->producer_epoch;
         builder.batch.base_sequence = offer->sequence;
     }
+    if (offer->transactional_id)
+        builder.batch.attributes = BATCH_TRANSACTIONAL;
     struct slice batch = arena_copy(arena, builder_finish(&builder));
     builder_free(&builder);
     return batch;
@@ -63,6 +65,7 @@ static struct slice make_batch(const struct offer *offer, struct arena *arena)
 struct produce_request *requests_produce(struct offer offer, struct arena *arena)
 {
     struct produce_request *request = WIRE_NEW(arena, produce_request);
+    request->transactional_id = slice_text(offer.transactional_id);
     request->acks = offer.leader_only ? KAFKA_ACKS_LEADER : KAFKA_ACKS_ALL;
     request->timeout_ms = offer.timeout_ms ? offer.timeout_ms : TIMEOUT_MS;
     struct produce_request_topic *topic = WIRE_PUSH(arena, produce_request_topic, request->topics);

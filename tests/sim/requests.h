@@ -24,6 +24,7 @@ struct offer {
     int64_t producer_id;
     int16_t producer_epoch;
     int32_t sequence;
+    const char *transactional_id; /* or NULL */
 };
 
 struct create_topics_request *requests_create(struct topic_plan plan, struct arena *arena);
