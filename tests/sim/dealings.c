@@ -133,8 +133,9 @@ void dealer_send(struct dealer *dealer, const char *topic, int32_t index,
         return;
     }
     /* Now and then it gives up early, and its request arrives after those that it sends next. */
-    dealer->caller.timeout_ms = dice_one_in(world_dice(), 20) ? dice_between(world_dice(), 1, 20)
-                                                              : dice_between(world_dice(), 500, 8000);
+    dealer->caller.timeout_ms = dice_one_in(world_dice(), 20)
+                                    ? dice_between(world_dice(), 1, 20)
+                                    : dice_between(world_dice(), 500, 8000);
     dealer->api = api;
     caller_send(&dealer->caller, broker, api, request, on_answer, dealer);
 }

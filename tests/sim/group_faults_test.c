@@ -127,7 +127,8 @@ static void work(struct reader *reader, struct arena *arena)
     } else if (reader->owned & 1 << partition) {
         reader->commit = run.commits.count;
         *ARRAY_PUSH(run.commits) = (struct commit){partition, reader->self.generation, UNSURE};
-        send(reader, &offset_commit_api, asks_commit(&reader->self, partition, reader->commit, arena));
+        send(reader, &offset_commit_api,
+             asks_commit(&reader->self, partition, reader->commit, arena));
     } else {
         send(reader, &heartbeat_api, asks_heartbeat(&reader->self, arena));
     }

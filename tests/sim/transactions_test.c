@@ -26,7 +26,8 @@ static int ask_at(const char *topic, const struct wire_api *api, int16_t version
 
 static void init(void)
 {
-    CHECK_EQUAL(ask_at(TRANSACTIONS, &init_producer_id_api, 0, asks_init(&self, ARENA)), KAFKA_NONE);
+    CHECK_EQUAL(ask_at(TRANSACTIONS, &init_producer_id_api, 0, asks_init(&self, ARENA)),
+                KAFKA_NONE);
 }
 
 static void add(void)
@@ -198,10 +199,10 @@ TEST(a_marker_that_slips_between_the_check_and_the_append_stops_the_batch)
     struct caller caller = {.version = 11};
     struct pending *late = caller_start(&caller, 1, &produce_api, next_batch("x"));
     AWAIT(fleet_broker(1)->broker->errands_open > 0);
-    CHECK_EQUAL(send_marker((struct mark_request){
-                    .coordinator_epoch = fleet_partition(TRANSACTIONS, 0)->leader_epoch,
-                    .serial = 100}),
-                KAFKA_NONE);
+    CHECK_EQUAL(
+        send_marker((struct mark_request){
+            .coordinator_epoch = fleet_partition(TRANSACTIONS, 0)->leader_epoch, .serial = 100}),
+        KAFKA_NONE);
     fleet_reconnect();
     CHECK_EQUAL(PRODUCED(late).error_code, KAFKA_NOT_ENOUGH_REPLICAS);
     CHECK(is_stable());
@@ -274,14 +275,14 @@ TEST(a_raising_marker_at_the_partitions_epoch_is_a_retry_unless_a_transaction_is
 TEST(a_coordinator_that_dies_with_some_markers_written_is_followed_by_one_that_writes_the_rest)
 {
     begin();
+    dealings_place(TRANSACTIONS, BROKERS(2, 3));
+    dealings_place(OFFSETS, BROKERS(3, 2));
     write_value("a");
     CHECK_EQUAL(ask_at(OFFSETS, &txn_offset_commit_api, 5,
                        asks_commit_within(&self, &(struct joiner){0}, 0, 5, ARENA)),
                 KAFKA_NONE);
     CHECK_EQUAL(dealings_position(0, true), -KAFKA_UNSTABLE_OFFSET_COMMIT);
     node_block(fleet_broker(2), fleet_broker(1), true);
-    AWAIT(fleet_partition(TRANSACTIONS, 0)->in_sync.count == 2 &&
-          fleet_partition(OFFSETS, 0)->in_sync.count > 1);
     end_at(4, true);
     CHECK_EQUAL(dealings_position(0, true), 5);
     CHECK_READ("");

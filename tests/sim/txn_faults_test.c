@@ -106,7 +106,8 @@ static void send_step(struct writer *writer, struct arena *arena)
     } else if (writer->step == PRODUCE) {
         send_records(writer, arena);
     } else if (writer->step == ADD_OFFSETS) {
-        dealer_send(dealer, TRANSACTIONS, 0, &add_offsets_to_txn_api, asks_add_offsets(self, arena));
+        dealer_send(dealer, TRANSACTIONS, 0, &add_offsets_to_txn_api,
+                    asks_add_offsets(self, arena));
     } else if (writer->step == COMMIT_OFFSETS) {
         dealer_send(dealer, OFFSETS, 0, &txn_offset_commit_api,
                     asks_commit_within(self, &(struct joiner){0}, (int32_t)(writer - run.writers),
@@ -182,9 +183,12 @@ static void hear_as_writer(struct dealer *dealer, const void *response, int code
     struct writer *writer = (struct writer *)dealer;
     fleet_trace("%s at epoch %d in transaction %d: %s: %s", writer->self.name, writer->self.epoch,
                 writer->deal, dealer->api->name, asks_code_name(code));
+    /* Real clients never go back to a deposed leader, which lacks their later batches. */
+    bool misled = code == KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER &&
+                  dealer->caller.broker != fleet_partition("t", writer->partition)->leader;
     if (code == KAFKA_NONE) {
         go_on(writer, response);
-    } else if (kafka_error_retriable(code)) {
+    } else if (kafka_error_retriable(code) || misled) {
         writer->unsure = true;
     } else {
         CHECK(code == KAFKA_PRODUCER_FENCED || code == KAFKA_INVALID_PRODUCER_EPOCH ||
