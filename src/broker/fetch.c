@@ -148,6 +148,17 @@ static bool apply_throttles(struct fetch *fetch, struct fetch_entry *entry)
     return true;
 }
 
+static void release_held(struct fetch *fetch)
+{
+    struct fetch_session *session = fetch->session;
+    int64_t version = fetch->request->broker->cluster.version;
+    for (enum throttle_side side = 0; side < THROTTLE_SIDES; side++)
+        if (session->held[side].count > 0 &&
+            (version != session->held_version || allowance(fetch, side) > 0))
+            move_all(&session->held[side], &fetch->unseen);
+    session->held_version = version;
+}
+
 static void charge_throttles(struct fetch *fetch, int64_t size_bytes)
 {
     struct fetch_request *body = fetch->request->body;
@@ -251,9 +262,7 @@ static void begin_pass(void *owner)
     fetch->woken = fetch->urgent = fetch->full = false;
     fetch->size_bytes = 0;
     move_all(&fetch->session->ready, &fetch->unseen);
-    for (enum throttle_side side = 0; side < THROTTLE_SIDES; side++)
-        if (fetch->session->held[side].count > 0 && allowance(fetch, side) > 0)
-            move_all(&fetch->session->held[side], &fetch->unseen);
+    release_held(fetch);
     go_on(fetch);
 }
 

@@ -35,6 +35,7 @@ struct fetch_session {
     struct table by_key;
     struct list ready;                /* may have something to tell */
     struct list held[THROTTLE_SIDES]; /* have records that wait for an allowance */
+    int64_t held_version;             /* of the cluster; a later one may have lifted the throttle */
 
     /* Called when something has come that a waiting fetch should look at. May be NULL. */
     loop_callback *wake;

@@ -43,7 +43,8 @@ static bool open_locked(struct outfile *file, int flags, struct error *error)
     }
     char *resolved = realpath(file->path, NULL);
     const char *path = resolved ? resolved : file->path;
-    bool flushed = file_check_root(path, error) && file_flush_directory(path_parent(path).text, error);
+    bool flushed =
+        file_check_root(path, error) && file_flush_directory(path_parent(path).text, error);
     free(resolved);
     return flushed;
 }

@@ -73,13 +73,8 @@ static void escape_cell(struct buffer *out, struct slice text)
     }
 }
 
-void report_text(struct report *report, struct slice text)
+static void put_text(const struct report *report, struct buffer *out, struct slice text)
 {
-    if (text.data == NULL) {
-        report_none(report);
-        return;
-    }
-    struct buffer *out = begin_cell(report);
     if (report->style != REPORT_JSON) {
         escape_cell(out, text);
     } else if (!json_put_string(out, text)) {
@@ -88,6 +83,15 @@ void report_text(struct report *report, struct slice text)
         json_put_string(out, buffer_slice(&escaped));
         buffer_free(&escaped);
     }
+}
+
+void report_text(struct report *report, struct slice text)
+{
+    if (text.data == NULL) {
+        report_none(report);
+        return;
+    }
+    put_text(report, begin_cell(report), text);
     end_cell(report);
 }
 
@@ -98,15 +102,35 @@ void report_number(struct report *report, int64_t number)
     end_cell(report);
 }
 
+static struct buffer *begin_list(struct report *report, int32_t count)
+{
+    struct buffer *out = begin_cell(report);
+    buffer_append(out, slice_text(report->style == REPORT_JSON ? "[" : count > 0 ? "" : "-"));
+    return out;
+}
+
+static void end_list(struct report *report, struct buffer *out)
+{
+    buffer_append(out, slice_text(report->style == REPORT_JSON ? "]" : ""));
+    end_cell(report);
+}
+
 void report_numbers(struct report *report, const int32_t *numbers, int32_t count)
 {
-    bool json = report->style == REPORT_JSON;
-    struct buffer *out = begin_cell(report);
-    buffer_append(out, slice_text(json ? "[" : count > 0 ? "" : "-"));
+    struct buffer *out = begin_list(report, count);
     for (int32_t i = 0; i < count; i++)
         buffer_printf(out, "%s%d", i > 0 ? "," : "", numbers[i]);
-    buffer_append(out, slice_text(json ? "]" : ""));
-    end_cell(report);
+    end_list(report, out);
+}
+
+void report_texts(struct report *report, const struct slice *texts, int32_t count)
+{
+    struct buffer *out = begin_list(report, count);
+    for (int32_t i = 0; i < count; i++) {
+        buffer_append(out, slice_text(i > 0 ? "," : ""));
+        put_text(report, out, texts[i]);
+    }
+    end_list(report, out);
 }
 
 void report_none(struct report *report)

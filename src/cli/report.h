@@ -34,6 +34,9 @@ void report_number(struct report *report, int64_t number);
 /* 1,2,3, or a JSON array. */
 void report_numbers(struct report *report, const int32_t *numbers, int32_t count);
 
+/* The same for texts. */
+void report_texts(struct report *report, const struct slice *texts, int32_t count);
+
 /* A dash, or JSON's null. */
 void report_none(struct report *report);
 

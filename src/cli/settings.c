@@ -1,12 +1,12 @@
 #include "cli/settings.h"
 
-#include "base/buffer.h"
+#include "cli/textfile.h"
 
 #include <ctype.h>
 #include <ini.h>
 #include <stdio.h>
 
-#define FILE_MAX_BYTES MIB
+#define FILE_MAX_MIB 1
 
 /* inih cuts a longer one without saying so. */
 #define SECTION_MAX_BYTES 48
@@ -81,42 +81,8 @@ static int take_setting(void *owner, const char *section, const char *key, const
     return true;
 }
 
-/* With stdio, because the file may be a pipe. */
-static bool load(const char *path, struct buffer *contents, struct error *error)
-{
-    FILE *file = fopen(path, "re");
-    if (file == NULL)
-        return error_system(error, "cannot open %s", path);
-    contents->size =
-        fread(buffer_reserve(contents, FILE_MAX_BYTES + 1), 1, FILE_MAX_BYTES + 1, file);
-    bool loaded = !ferror(file) || error_system(error, "cannot read %s", path);
-    fclose(file);
-    if (loaded && contents->size > FILE_MAX_BYTES)
-        return error_set(error, ERROR_USAGE, "%s is larger than the 1M allowed for settings", path);
-    if (loaded && memchr(contents->data, '\0', contents->size))
-        return error_set(error, ERROR_USAGE, "%s holds NUL bytes, as UTF-16 does; save it as UTF-8",
-                         path);
-    return loaded;
-}
-
-/* A lone CR ends a line too, and the no-break space of text pasted from a page is a space. */
-static void normalize(struct buffer *contents)
-{
-    uint8_t *at = contents->data;
-    size_t size = 0;
-    for (size_t i = 0; i < contents->size; i++) {
-        uint8_t next = i + 1 < contents->size ? at[i + 1] : 0;
-        bool no_break = at[i] == 0xc2 && next == 0xa0;
-        at[size++] = no_break ? ' ' : at[i] == '\r' && next != '\n' ? '\n' : at[i];
-        i += no_break;
-    }
-    contents->size = size;
-}
-
 static bool parse(const char *path, struct reading *reading, struct error *error)
 {
-    if (reading->rest.size >= 3 && memcmp(reading->rest.data, "\xef\xbb\xbf", 3) == 0)
-        reading->rest = slice_after(reading->rest, 3);
     int bad_line = ini_parse_stream(next_line, reading, take_setting, reading);
     if (bad_line != 0)
         return error_set(error, ERROR_USAGE, "%s, line %d: expected KEY = VALUE or [SECTION]", path,
@@ -131,15 +97,14 @@ bool settings_read(const char *path, struct arena *arena, settings_visitor *visi
                    struct error *error)
 {
     struct buffer contents = {0};
-    bool done = load(path, &contents, error);
-    normalize(&contents);
-    done = done && parse(path,
-                         &(struct reading){.rest = buffer_slice(&contents),
-                                           .arena = arena,
-                                           .visit = visit,
-                                           .owner = owner,
-                                           .error = error},
-                         error);
+    bool done = textfile_load(path, FILE_MAX_MIB, &contents, error) &&
+                parse(path,
+                      &(struct reading){.rest = buffer_slice(&contents),
+                                        .arena = arena,
+                                        .visit = visit,
+                                        .owner = owner,
+                                        .error = error},
+                      error);
     buffer_free(&contents);
     return done;
 }

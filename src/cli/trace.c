@@ -110,8 +110,8 @@ static bool examine(struct search *search, const char *name, bool originals, str
         return true;
     candidate.packed = !candidate.current && content_name_is_packed(name);
     candidate.original = candidate.status.st_ino == target->inode && !candidate.packed;
-    bool akin =
-        is_akin(candidate.path.text, search->own.text) && outfile_changed_ns(&candidate.status) >= target->since_ns;
+    bool akin = is_akin(candidate.path.text, search->own.text) &&
+                outfile_changed_ns(&candidate.status) >= target->since_ns;
     if (candidate.original != originals || !(candidate.original || akin))
         return true;
     bool sound = true;

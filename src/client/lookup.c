@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "client/request.h"
+#include "client/roster.h"
 #include "client/route.h"
 
 /* As a time: the end, for a reader of committed transactions. */
@@ -9,6 +10,7 @@
 
 struct query {
     struct route route;
+    int64_t number; /* a time, or what stands in its place */
     int64_t *result;
     bool settled;
 };
@@ -19,6 +21,9 @@ struct survey {
     int32_t count;
     int32_t unsettled;
     struct table routes;
+    enum log_measure measure;
+    bool deletes; /* before each number, in place of asking */
+    bool at_hand;
     int64_t time_ms;
     ARRAY(struct call *) calls;
 };
@@ -32,6 +37,9 @@ static void survey_start(struct survey *survey, const struct spans *spans, int64
         struct query *query = &survey->queries[i];
         query->route.key = (struct route_key){catalog_get(survey->client, slice_text(span->topic)),
                                               span->partition};
+        query->number = survey->deletes                      ? span->to
+                        : survey->measure != MEASURE_NOTHING ? results[i]
+                                                             : survey->time_ms;
         query->result = &results[i];
         results[i] = -1;
         table_put(&survey->routes, SLICE_OF(query->route.key), &query->route);
@@ -61,6 +69,34 @@ static void settle(struct survey *survey, struct query *query)
     survey->unsettled--;
 }
 
+static void add_question(const struct survey *survey, struct call *call, const struct query *query)
+{
+    struct list_offsets_request *request = call->request;
+    bool stable = query->number == TIME_STABLE;
+    request->replica_id = -1;
+    request->isolation_level = stable ? KAFKA_READ_COMMITTED : KAFKA_READ_UNCOMMITTED;
+    request->measure = (int8_t)survey->measure;
+    struct slice name = slice_text(query->route.key.topic->name);
+    if (request->topics.count == 0 || !slice_equal(ARRAY_LAST(request->topics).name, name))
+        WIRE_PUSH(&call->arena, list_offsets_request_topic, request->topics)->name = name;
+    *WIRE_PUSH(&call->arena, list_offsets_request_partition,
+               ARRAY_LAST(request->topics).partitions) = (struct list_offsets_request_partition){
+        (int32_t)query->route.key.index, query->route.leader_epoch,
+        stable ? KAFKA_TIME_LATEST : query->number};
+}
+
+static void add_deletion(const struct survey *survey, struct call *call, const struct query *query)
+{
+    struct delete_records_request *request = call->request;
+    call->wait_ms = request->timeout_ms = request_timeout_ms(survey->client) / 2;
+    struct slice name = slice_text(query->route.key.topic->name);
+    if (request->topics.count == 0 || !slice_equal(ARRAY_LAST(request->topics).name, name))
+        WIRE_PUSH(&call->arena, delete_records_request_topic, request->topics)->name = name;
+    *WIRE_PUSH(&call->arena, delete_records_request_partition,
+               ARRAY_LAST(request->topics).partitions) =
+        (struct delete_records_request_partition){(int32_t)query->route.key.index, query->number};
+}
+
 static struct call *ask_offsets(struct survey *survey, struct client_node *node)
 {
     struct call *call = NULL;
@@ -70,44 +106,54 @@ static struct call *ask_offsets(struct survey *survey, struct client_node *node)
         if (query->settled || route->in_flight ||
             route_leader(survey->client, route, now_ms) != node)
             continue;
-        call = call ? call : call_create(&list_offsets_api);
-        struct list_offsets_request *request = call->request;
-        bool stable = survey->time_ms == TIME_STABLE;
-        request->replica_id = -1;
-        request->isolation_level = stable ? KAFKA_READ_COMMITTED : KAFKA_READ_UNCOMMITTED;
-        struct slice name = slice_text(route->key.topic->name);
-        if (request->topics.count == 0 || !slice_equal(ARRAY_LAST(request->topics).name, name))
-            WIRE_PUSH(&call->arena, list_offsets_request_topic, request->topics)->name = name;
+        call = call ? call : call_create(survey->deletes ? &delete_records_api : &list_offsets_api);
         route_sent(route, node);
-        *WIRE_PUSH(&call->arena, list_offsets_request_partition,
-                   ARRAY_LAST(request->topics).partitions) =
-            (struct list_offsets_request_partition){(int32_t)route->key.index, route->leader_epoch,
-                                                    stable ? KAFKA_TIME_LATEST : survey->time_ms};
+        (survey->deletes ? add_deletion : add_question)(survey, call, query);
     }
     if (call)
         connection_send(&node->data, call);
     return call;
 }
 
+/* `query` may be NULL. */
+static bool take_answer(struct survey *survey, const struct client_node *node, struct query *query,
+                        int16_t code, int64_t result, struct error *error)
+{
+    if (query == NULL || query->route.in_flight == 0 || query->route.node != node)
+        return true;
+    if (call_check_code(code, SLICE_NULL, error)) {
+        route_succeeded(&query->route);
+        *query->result = result;
+        settle(survey, query);
+    } else if (error->kind == ERROR_RETRY) {
+        route_failed(survey->client, &query->route, error);
+    } else {
+        return route_blame(&query->route, error);
+    }
+    return true;
+}
+
 static bool take_offsets(struct survey *survey, const struct client_node *node,
                          const struct list_offsets_response *response, struct error *error)
 {
-    ARRAY_EACH (topic, response->topics) {
-        ARRAY_EACH (answer, topic->partitions) {
-            struct query *query = find_query(survey, topic->name, answer->index);
-            if (query == NULL || query->route.in_flight == 0 || query->route.node != node)
-                continue;
-            if (call_check_code(answer->error_code, SLICE_NULL, error)) {
-                route_succeeded(&query->route);
-                *query->result = answer->offset;
-                settle(survey, query);
-            } else if (error->kind == ERROR_RETRY) {
-                route_failed(survey->client, &query->route, error);
-            } else {
-                return route_blame(&query->route, error);
-            }
-        }
-    }
+    ARRAY_EACH (topic, response->topics)
+        ARRAY_EACH (answer, topic->partitions)
+            if (!take_answer(survey, node, find_query(survey, topic->name, answer->index),
+                             answer->error_code,
+                             survey->measure == MEASURE_NOTHING ? answer->offset : answer->measured,
+                             error))
+                return false;
+    return true;
+}
+
+static bool take_deletions(struct survey *survey, const struct client_node *node,
+                           const struct delete_records_response *response, struct error *error)
+{
+    ARRAY_EACH (topic, response->topics)
+        ARRAY_EACH (answer, topic->partitions)
+            if (!take_answer(survey, node, find_query(survey, topic->name, answer->index),
+                             answer->error_code, answer->low_watermark, error))
+                return false;
     return true;
 }
 
@@ -116,7 +162,8 @@ static bool take_call(struct survey *survey, const struct client_node *node,
 {
     if (call->failed)
         *error = call->error;
-    else if (take_offsets(survey, node, call->response, error))
+    else if (survey->deletes ? take_deletions(survey, node, call->response, error)
+                             : take_offsets(survey, node, call->response, error))
         error_format(error, ERROR_RETRY, "the broker's answer leaves the partition out");
     if (error->kind != ERROR_RETRY)
         return false;
@@ -161,15 +208,15 @@ static bool tend(struct survey *survey, int64_t elapsed_ms, bool at_hand, struct
     return true;
 }
 
-static bool survey_offsets(struct client *client, const struct spans *spans, int64_t time_ms,
-                           int64_t *offsets, bool at_hand, struct error *error)
+static bool survey_offsets(struct client *client, const struct spans *spans, struct survey survey,
+                           int64_t *offsets, struct error *error)
 {
-    struct survey survey = {.client = client, .time_ms = time_ms};
+    survey.client = client;
     struct stopwatch stopwatch = {0};
     survey_start(&survey, spans, offsets);
     bool sound;
     while ((sound = exchange(&survey, error) &&
-                    tend(&survey, stopwatch_lap(&stopwatch), at_hand, error)) &&
+                    tend(&survey, stopwatch_lap(&stopwatch), survey.at_hand, error)) &&
            survey.unsettled > 0)
         client_wait(client, CLIENT_TICK_MS);
     survey_free(&survey);
@@ -179,19 +226,34 @@ static bool survey_offsets(struct client *client, const struct spans *spans, int
 bool lookup_offsets(struct client *client, const struct spans *spans, int64_t time_ms,
                     int64_t *offsets, struct error *error)
 {
-    return survey_offsets(client, spans, time_ms, offsets, false, error);
+    return survey_offsets(client, spans, (struct survey){.time_ms = time_ms}, offsets, error);
 }
 
 bool lookup_stable_offsets(struct client *client, const struct spans *spans, int64_t *offsets,
                            struct error *error)
 {
-    return survey_offsets(client, spans, TIME_STABLE, offsets, false, error);
+    return survey_offsets(client, spans, (struct survey){.time_ms = TIME_STABLE}, offsets, error);
 }
 
 bool lookup_offsets_at_hand(struct client *client, const struct spans *spans, int64_t time_ms,
                             int64_t *offsets, struct error *error)
 {
-    return survey_offsets(client, spans, time_ms, offsets, true, error);
+    return survey_offsets(client, spans, (struct survey){.time_ms = time_ms, .at_hand = true},
+                          offsets, error);
+}
+
+bool lookup_measure(struct client *client, const struct spans *spans, enum log_measure measure,
+                    int64_t *numbers, struct error *error)
+{
+    return survey_offsets(client, spans, (struct survey){.measure = measure}, numbers, error);
+}
+
+bool lookup_delete_before(struct client *client, const struct spans *spans, struct error *error)
+{
+    int64_t *starts = memory_zeroed((size_t)spans->list.count, sizeof *starts);
+    bool deleted = survey_offsets(client, spans, (struct survey){.deletes = true}, starts, error);
+    memory_free(starts);
+    return deleted;
 }
 
 static struct call *ask_sizes(const struct survey *survey, struct client_node *node)
@@ -201,12 +263,7 @@ static struct call *ask_sizes(const struct survey *survey, struct client_node *n
         if (node->id < 0 || route_partition(&query->route)->leader_id != node->id)
             continue;
         call = call ? call : call_create(&describe_log_dirs_api);
-        struct describe_log_dirs_request *request = call->request;
-        struct slice name = slice_text(query->route.key.topic->name);
-        if (request->topics.count == 0 || !slice_equal(ARRAY_LAST(request->topics).topic, name))
-            WIRE_PUSH(&call->arena, describe_log_dirs_request_topic, request->topics)->topic = name;
-        WIRE_PUSH_VALUE(&call->arena, ARRAY_LAST(request->topics).partitions,
-                        (int32_t)query->route.key.index);
+        roster_ask_size(call, query->route.key.topic->name, (int32_t)query->route.key.index);
     }
     if (call)
         connection_send(&node->control, call);

@@ -19,5 +19,12 @@ bool lookup_stable_offsets(struct client *client, const struct spans *spans, int
 bool lookup_offsets_at_hand(struct client *client, const struct spans *spans, int64_t time_ms,
                             int64_t *offsets, struct error *error);
 
+/* Replaces each number with the answer to it, or with -1 where the broker is not mq's. */
+bool lookup_measure(struct client *client, const struct spans *spans, enum log_measure measure,
+                    int64_t *numbers, struct error *error);
+
+/* Has the leaders delete all that lies before each span's `to`. */
+bool lookup_delete_before(struct client *client, const struct spans *spans, struct error *error);
+
 /* The bytes that each partition takes on its leader, or -1 if that does not tell. */
 void lookup_sizes(struct client *client, const struct spans *spans, int64_t *sizes_bytes);

@@ -20,11 +20,13 @@ struct plan {
     struct arena arena;
 };
 
-static inline void plan_free(struct plan *plan)
-{
-    ARRAY_FREE(plan->moves);
-    arena_free(&plan->arena);
-}
+void plan_free(struct plan *plan);
+
+/* Whether that move of the plan is the first of its topic. */
+bool plan_starts_topic(const struct plan *plan, const struct move *move);
+
+/* Removes the moves that change nothing. */
+void plan_drop_idle(struct plan *plan);
 
 static inline struct broker_set move_newcomers(const struct move *move)
 {

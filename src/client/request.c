@@ -58,8 +58,10 @@ bool request_make(struct client *client, struct request *request, struct error *
         /* The informant is known to be alive. Before Kafka 4, only the controller made changes. */
         struct client_node *controller = client_node(client, catalog->controller_id);
         bool second_choice = controller && retry.failures % 2 == 1;
-        if (try_node(client, second_choice ? controller : catalog->informant, request, &retry,
-                     error))
+        struct client_node *node = request->node   ? request->node
+                                   : second_choice ? controller
+                                                   : catalog->informant;
+        if (try_node(client, node, request, &retry, error))
             return true;
         if (error->kind == ERROR_RETRY)
             catalog_refresh(client);

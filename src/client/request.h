@@ -15,9 +15,10 @@ struct request {
      * itself, and its failure ends the try. */
     bool (*meanwhile)(void *owner, int64_t waited_ms, struct error *error);
 
-    int16_t max_version; /* if not 0, and lower than the newest */
-    bool slow;           /* a change, which the broker may take the whole timeout for */
-    bool uncertain;      /* set once a try has ended with its outcome unknown */
+    struct client_node *node; /* if only this one can serve it */
+    int16_t max_version;      /* if not 0, and lower than the newest */
+    bool slow;                /* a change, which the broker may take the whole timeout for */
+    bool uncertain;           /* set once a try has ended with its outcome unknown */
 };
 
 bool request_make(struct client *client, struct request *request, struct error *error);

@@ -1,6 +1,10 @@
 #include "client/roster.h"
 
+#include "base/clock.h"
 #include "client/request.h"
+
+/* A broker that has just stopped is shown as up for a moment. */
+#define STOPPING_MS SECOND_MS
 
 /* Adds it if it is new: Kafka before 4.0 lists only those that are up. */
 static struct roster_broker *summary_of(struct roster *brokers, int32_t id)
@@ -49,7 +53,66 @@ bool roster_load(struct client *client, const struct spans *spans, struct roster
     return true;
 }
 
-static int64_t add_sizes(const struct describe_log_dirs_response *response)
+const struct roster_broker *roster_find(const struct roster *brokers, int32_t id)
+{
+    int32_t rank = ARRAY_RANK(brokers->list, id, id);
+    return rank > 0 && brokers->list.items[rank - 1].id == id ? &brokers->list.items[rank - 1]
+                                                              : NULL;
+}
+
+/* mq's coordinator checks this too, but Kafka's does not. */
+static bool check_forgettable(struct client *client, const struct spans *spans, int32_t id,
+                              struct error *error)
+{
+    for (int64_t until_ms = clock_steady_ms() + STOPPING_MS;; client_wait(client, CLIENT_TICK_MS)) {
+        struct roster brokers = {0};
+        bool loaded = roster_load(client, spans, &brokers, error);
+        const struct roster_broker *found = roster_find(&brokers, id);
+        struct roster_broker broker = found ? *found : (struct roster_broker){0};
+        roster_free(&brokers);
+        if (!loaded)
+            return false;
+        if (broker.replicas > 0)
+            return error_set(error, ERROR_FAILED,
+                             "it holds replicas (%d); see 'mq-replicate plan --drain %d'",
+                             broker.replicas, id);
+        if (!broker.up)
+            return true;
+        if (clock_steady_ms() > until_ms)
+            return error_set(error, ERROR_FAILED, "it is running; stop it first");
+    }
+}
+
+static bool read_forgotten(void *owner, const void *answer, struct error *error)
+{
+    const struct request *request = owner;
+    const struct unregister_broker_response *response = answer;
+    return (response->error_code == KAFKA_BROKER_ID_NOT_REGISTERED && request->uncertain) ||
+           call_check_code(response->error_code, response->error_message, error);
+}
+
+bool roster_forget(struct client *client, const struct spans *spans, int32_t id,
+                   struct error *error)
+{
+    struct request request = {.api = &unregister_broker_api,
+                              .message = &(struct unregister_broker_request){id},
+                              .read = read_forgotten,
+                              .owner = &request,
+                              .slow = true};
+    return (check_forgettable(client, spans, id, error) && request_make(client, &request, error)) ||
+           error_wrap(error, "cannot forget broker %d", id);
+}
+
+void roster_ask_size(struct call *call, const char *topic, int32_t partition)
+{
+    struct describe_log_dirs_request *request = call->request;
+    if (request->topics.count == 0 || !slice_is(ARRAY_LAST(request->topics).topic, topic))
+        WIRE_PUSH(&call->arena, describe_log_dirs_request_topic, request->topics)->topic =
+            slice_text(topic);
+    WIRE_PUSH_VALUE(&call->arena, ARRAY_LAST(request->topics).partitions, partition);
+}
+
+int64_t roster_add_sizes(const struct describe_log_dirs_response *response)
 {
     int64_t size_bytes = 0;
     ARRAY_EACH (directory, response->results)
@@ -74,7 +137,7 @@ void roster_measure(struct client *client, struct roster *brokers)
     request_await_all(client, calls, brokers->list.count, request_at_hand_ms(client));
     for (int32_t i = 0; i < brokers->list.count; i++) {
         if (calls[i] && calls[i]->response)
-            brokers->list.items[i].size_bytes = add_sizes(calls[i]->response);
+            brokers->list.items[i].size_bytes = roster_add_sizes(calls[i]->response);
         call_free(calls[i]);
     }
     memory_free(calls);

@@ -27,4 +27,15 @@ bool roster_load(struct client *client, const struct spans *spans, struct roster
 /* Asks each that is up how many bytes it holds. */
 void roster_measure(struct client *client, struct roster *brokers);
 
+/* NULL if there is no such broker. */
+const struct roster_broker *roster_find(const struct roster *brokers, int32_t id);
+
+/* Removes a broker from the cluster, unless it runs or holds one of the spans' partitions. */
+bool roster_forget(struct client *client, const struct spans *spans, int32_t id,
+                   struct error *error);
+
+/* For a call of DescribeLogDirs: adds a partition to it, and adds up its answer (-1 on failure). */
+void roster_ask_size(struct call *call, const char *topic, int32_t partition);
+int64_t roster_add_sizes(const struct describe_log_dirs_response *response);
+
 void roster_free(struct roster *brokers);

@@ -1,6 +1,7 @@
 /* mq-replicate: looking after brokers and the replicas on them. */
 #include "cli/command.h"
 #include "cli/mirror.h"
+#include "cli/rebalancing.h"
 #include "cli/report.h"
 #include "cli/session.h"
 #include "client/comparison.h"
@@ -242,6 +243,11 @@ static const struct command *const subcommands[] = {
         .groups = {&status_options, &partition_options, &table_options},
         .run = run_status,
     },
+    &rebalancing_plan,
+    &rebalancing_apply,
+    &rebalancing_throttle,
+    &rebalancing_cancel,
+    &rebalancing_forget,
     &(const struct command){
         .name = "elect",
         .operands = "[TOPIC]...",

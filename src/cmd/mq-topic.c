@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/report.h"
 #include "cli/session.h"
+#include "cli/trimming.h"
 #include "client/admin.h"
 #include "client/lookup.h"
 #include "client/topic_list.h"
@@ -315,12 +316,13 @@ static const struct command *const subcommands[] = {
         .groups = {&delete_options},
         .run = run_delete_all,
     },
+    &trimming_command,
     NULL,
 };
 
 static const struct command program = {
     .name = "mq-topic",
-    .summary = "Create, show, change and delete topics.",
+    .summary = "Create, show, change, trim and delete topics.",
     .examples = "mq-topic create access -p 6\n"
                 "mq-topic alter access --set retention.bytes=10737418240\n",
     .groups = {SESSION_OPTIONS},

@@ -22,7 +22,8 @@ tried() {
 }
 
 @test "every option in --help is in the man page" {
-    for command in "${TOOLS[@]}" 'mq-topic '{create,list,describe,config,alter,delete} 'mq-offsets '{range,sources,list,show,check,reset}; do
+    for command in "${TOOLS[@]}" 'mq-topic '{create,list,describe,config,alter,delete,trim} \
+        'mq-replicate '{plan,apply} 'mq-offsets '{range,sources,list,show,check,reset}; do
         for option in $($command --help | sed -n 's/^  \(-., \|    \)--\([a-z-]*\).*/\2/p'); do
             grep -qw -- "Fl -$option" "$ROOT/man/${command% *}.1" || fail "$command --$option"
         done

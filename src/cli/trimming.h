@@ -1,0 +1,6 @@
+/* mq-topic trim. */
+#pragma once
+
+#include "cli/command.h"
+
+extern const struct command trimming_command;

@@ -1,0 +1,24 @@
+/* Starting moves of replicas, following them, and calling them off. */
+#pragma once
+
+#include "client/client.h"
+#include "client/plan.h"
+
+/* Replaces `found` with the moves under way: all, or those of the partitions in `among`. */
+bool moves_list(struct client *client, const struct plan *among, struct plan *found,
+                struct error *error);
+
+/* ERROR_RETRY while any is under way. */
+bool moves_check_idle(struct client *client, struct error *error);
+
+/* The cluster takes each move by itself, so after a failure the others may be under way. */
+bool moves_start(struct client *client, const struct plan *plan, struct error *error);
+bool moves_cancel(struct client *client, const struct plan *plan, struct error *error);
+
+/* Told about once a second how many moves are left, and how much of them has been copied. */
+typedef void moves_observer(int32_t left, int64_t copied_bytes);
+
+/* Returns once the partitions lie as the plan says; their topics must be in the catalog. It fails
+ * if one ends elsewhere, and at the timeout if nothing is copied. `observer` may be NULL. */
+bool moves_await(struct client *client, const struct plan *plan, moves_observer *observer,
+                 struct error *error);
