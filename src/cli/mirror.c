@@ -141,7 +141,7 @@ static bool run_round(struct mirror *mirror, int64_t *chores_ms, struct error *e
     if (!mirror_copy(mirror, mirror->options.follow ? planned_ms + length_ms : INT64_MAX, error))
         return false;
     int64_t copied_ms = clock_steady_ms();
-    if (!mirror_write_shippers(mirror, error))
+    if (!mirror_write_shippers(mirror, error) || !mirror_copy_groups(mirror, error))
         return false;
     *chores_ms = clock_steady_ms() - copied_ms + planned_ms - began_ms;
     return true;

@@ -55,6 +55,9 @@ bool mirror_disown(struct mirror *mirror, const char *topic, struct error *error
  * has it all. Fails with ERROR_RETRY where another round may do better. */
 bool mirror_copy(struct mirror *mirror, int64_t until_ms, struct error *error);
 
+/* mirror_groups.c */
+bool mirror_copy_groups(struct mirror *mirror, struct error *error);
+
 /* mirror_shippers.c */
 bool mirror_read_shippers(struct mirror *mirror, struct error *error);
 bool mirror_write_shippers(struct mirror *mirror, struct error *error);

@@ -48,6 +48,18 @@ setting_of() {
     kcat -b "$MQ_BROKER" -C -q -e -X check.crcs=true -t plain | cmp - <(seq 1000)
 }
 
+@test "a mirrored group that stood at 150 reads the source's record 150 next" {
+    seq 0 299 | there mq-produce t
+    there mq-offsets reset g t --to 200
+    mirror
+    there mq-offsets reset g t --to 150
+    mirror t
+    mq-replicate promote t
+    assert_prints 150 mq-consume t -g g -c 1
+    mirror
+    assert_prints 151 mq-consume t -g g -c 1
+}
+
 @test "a compacted topic keeps its gaps, and its end though its last record is gone" {
     there mq-topic create t --set cleanup.policy=compact --set max.compaction.lag.ms=1 \
         --set delete.retention.ms=0
@@ -65,9 +77,9 @@ setting_of() {
     assert_prints '1=1 3=3 6=6 ' mq-consume t --format '%o=%s '
 }
 
-# in_transaction [OPTION]...: commits its input to t on the source.
+# Commits its input to t on the source.
 in_transaction() {
-    kcat -b "$SOURCE" -P -q -t t -X transactional.id=writer "$@" 2>/dev/null
+    kcat -b "$SOURCE" -P -q -t t -X transactional.id=writer 2>/dev/null
 }
 
 @test "aborted records and markers are left out, and an open transaction ends the copy" {
@@ -78,9 +90,11 @@ in_transaction() {
     repeated x 5000 | fold -w 999 >&"$PIPE"
     wait_for eval 'there mq-consume t --isolation uncommitted | grep x'
     kill_and_reap "$PID"
+    there mq-offsets reset ahead t --to 3
     run -0 mirror
     assert_output --partial 'a transaction is open at offset 2'
     assert_prints 2 ends_of t
+    assert_prints 2 eval 'mq-offsets show ahead | cut -f 3'
 
     in_transaction </dev/null
     mirror

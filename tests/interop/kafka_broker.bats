@@ -258,10 +258,12 @@ assert_mirrored() {
     kcat -b "$MQ_BROKER" -P -t "$TOPIC" -K : -Z <<<50:
     echo last:one | mq-produce "$TOPIC" -K :
     wait_for prints 101 eval "kcat_consume $TOPIC | wc -l"
+    mq-offsets reset "$TOPIC-readers" "$TOPIC" --to 2950
     start_target
     run -0 mirror
     assert_output "mq-replicate: topic $TOPIC: mq has no local.retention.ms=1000, so that is not copied"
     assert_mirrored
+    assert_equal "$(mq-consume -b "$TARGET" "$TOPIC" -g "$TOPIC-readers" -c 1 --format %o)" 2950
 }
 
 @test "of a transactional topic, what is committed is mirrored, up to the first open transaction" {
