@@ -16,6 +16,9 @@
 /* How long a rotated file's last record is given to get its end, once the next file has begun. */
 #define HANDOVER_MS SECOND_MS
 
+/* Reading waits for a rotation to pass, but not for files that never stop moving. */
+#define UNSTEADY_ROUNDS 10
+
 enum turn_result { TURN_DONE, TURN_UNFINISHED, TURN_FAILED };
 
 bool follower_start(struct follower *follower, struct operands files, struct error *error)
@@ -214,6 +217,9 @@ bool follower_round(struct follower *follower, struct error *error)
         return false;
     follower->wake_at_ms = follower->survey_at_ms;
     follower->behind = false;
+    follower->unsteady_count = follower->survey_at_ms == 0 ? follower->unsteady_count + 1 : 0;
+    if (follower->unsteady_count % UNSTEADY_ROUNDS != 0)
+        return true;
     look(follower, follower->follow || follower->fresh);
     follower->fresh = false;
 

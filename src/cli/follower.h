@@ -35,12 +35,13 @@ struct follower {
     ARRAY(struct follower_spare) spares;
     struct table complaints; /* the paths that have been named as unreadable */
 
-    int64_t survey_at_ms; /* on the steady clock, as the next is */
-    int64_t wake_at_ms;   /* when a round has more to do; INT64_MAX once a single pass is over */
-    bool fresh;           /* no round has followed the survey yet */
-    bool behind;          /* the round stopped short of what there is to read */
-    bool copying;         /* a live file is being copied, and may be truncated next */
-    int losses;           /* how often it has said that lines are gone */
+    int64_t survey_at_ms;   /* on the steady clock, as the next is */
+    int64_t wake_at_ms;     /* when a round has more to do; INT64_MAX once a single pass is over */
+    bool fresh;             /* no round has followed the survey yet */
+    bool behind;            /* the round stopped short of what there is to read */
+    bool copying;           /* a live file is being copied, and may be truncated next */
+    int64_t unsteady_count; /* surveys in a row during which files moved */
+    int losses;             /* how often it has said that lines are gone */
 };
 
 /* Fails if a file cannot be read. One that is missing may still come, or have been rotated. */

@@ -4,7 +4,7 @@
 #include "cli/ledger.h"
 #include "client/transaction.h"
 
-/* With a coordinator that looks once a second, a killed shipper holds readers up for under 10 s. */
+/* With time to spare for the abort, a killed shipper holds readers up for under 10 s. */
 #define TENURE_TRANSACTION_MS (8 * SECOND_MS)
 
 struct tenure {

@@ -82,12 +82,6 @@ static int64_t time_record_us(struct client producer, struct client consumer, in
     return took_us;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-    return (left > right) - (left < right);
-}
-
 int main(int argc, char **argv)
 {
     int64_t count;
@@ -101,8 +95,7 @@ int main(int argc, char **argv)
     int64_t *times_us = memory_zeroed(UNCOUNTED + count, sizeof *times_us);
     for (int64_t i = 0; i < UNCOUNTED + count; i++)
         times_us[i] = time_record_us(producer, consumer, i);
-    qsort(times_us + UNCOUNTED, count, sizeof *times_us, compare_times);
-    printf("%" PRId64 "\n", times_us[UNCOUNTED + (count * 99 - 1) / 100]);
+    printf("%" PRId64 "\n", stopwatch_p99(times_us + UNCOUNTED, count));
 
     memory_free(times_us);
     rd_kafka_consume_stop(consumer.topic, 0);
