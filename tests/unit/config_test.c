@@ -28,7 +28,8 @@ static bool takes_number(const struct config_key *key, int64_t number)
 TEST(each_name_finds_its_own_key_and_each_default_is_valid_as_written)
 {
     for (const struct config_key *key = config_keys; key->name; key++) {
-        CHECK(config_find(slice_text(key->daemon_name), true, &error) == key);
+        CHECK(key->daemon_name == NULL ||
+              config_find(slice_text(key->daemon_name), true, &error) == key);
         CHECK((config_find(slice_text(key->name), false, &error) == key) ==
               (key->scope == SCOPE_TOPIC));
         if (key->initial == NULL)
