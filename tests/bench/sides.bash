@@ -20,6 +20,8 @@ KAFKA_SERVER_JVM=(-Xms1g -Xmx1g -server -XX:+UseG1GC -XX:MaxGCPauseMillis=20
         "num.recovery.threads.per.data.dir=$(nproc)"
         # Otherwise deleted topics stay for a minute, and are written back in later turns.
         log.segment.delete.delay.ms=0 log.initial.task.delay.ms=0
+        # Otherwise a transaction that follows another at once waits 20 ms.
+        add.partitions.to.txn.retry.backoff.ms=1
     )
 
     # A cluster that is frozen between turns must not take its brokers for dead.

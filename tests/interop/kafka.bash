@@ -28,7 +28,12 @@ kafka_fetch() {
 
 # kafka_java CLASS-OR-SOURCE-FILE [ARGUMENT]...: runs a program on Kafka's jars.
 kafka_java() {
-    java "${KAFKA_TOOL_JVM[@]}" -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
+    (kafka_java_exec "$@")
+}
+
+# The same in place of the shell, so that a background job's process id is the JVM's.
+kafka_java_exec() {
+    exec java "${KAFKA_TOOL_JVM[@]}" -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
         -cp "$KAFKA_JARS/*" "$@"
 }
 
