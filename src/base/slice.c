@@ -54,3 +54,9 @@ bool slice_to_int64(struct slice slice, int64_t *value)
     *value = sum;
     return true;
 }
+
+int slice_compare(struct slice a, struct slice b)
+{
+    int order = a.size && b.size ? memcmp(a.data, b.data, a.size < b.size ? a.size : b.size) : 0;
+    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
+}

@@ -71,3 +71,6 @@ bool slice_split(struct slice *rest, char separator, struct slice *part);
 
 /* Reads a whole decimal number. False for anything else, and on overflow. */
 bool slice_to_int64(struct slice slice, int64_t *value);
+
+/* As memcmp() does; of two that begin alike, the shorter comes first. */
+int slice_compare(struct slice a, struct slice b);

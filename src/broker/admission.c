@@ -1,6 +1,7 @@
 #include "broker/admission.h"
 
 #include "base/clock.h"
+#include "cluster/shippers.h"
 
 #define ZSTD_PRODUCE_VERSION 7
 
@@ -44,6 +45,15 @@ void admission_parse(struct admission *admission, struct slice records, int16_t 
         check_header(admission, produce_version);
 }
 
+static bool holds_own_positions(const struct admission *admission, struct record_reader *reader)
+{
+    bool owned = (admission->batch.attributes & BATCH_TRANSACTIONAL) &&
+                 record_reader_open(reader, &admission->batch, &(struct error){0});
+    for (struct record record; owned && record_next(reader, &record);)
+        owned = shippers_id_owns(admission->shipper, record.key);
+    return owned;
+}
+
 void admission_check_records(struct admission *admission, struct record_reader *reader)
 {
     struct error error;
@@ -51,6 +61,8 @@ void admission_check_records(struct admission *admission, struct record_reader *
         !record_check_all(reader, &admission->batch, &admission->summary, &error))
         admission_refuse(admission, KAFKA_INVALID_RECORD,
                          "the batch's records are malformed, or unpack to more than 128 MiB");
+    admission->owned = admission->shipper.data && admission->code == KAFKA_NONE &&
+                       holds_own_positions(admission, reader);
 }
 
 static bool times_in_range(const struct record_summary *summary, const struct config *config)

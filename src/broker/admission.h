@@ -9,6 +9,8 @@ struct admission {
     uint8_t *bytes; /* in the request's frame */
     struct batch batch;
     struct record_summary summary;
+    struct slice shipper; /* for positions: the transactional id that should own them all */
+    bool owned;
     enum kafka_error code;
     const char *why; /* a constant, unless `code` is KAFKA_NONE */
 };

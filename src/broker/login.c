@@ -37,8 +37,10 @@ void login_handshake(struct request *request)
     struct sasl_handshake_response *response = request->response;
     struct peer *peer = request->peer;
     enum sasl_mechanism chosen = sasl_mechanism_find(body->mechanism);
+    /* With no mechanism a client asks whether it must log in. This is Kafka's way to say no. */
+    bool needless = body->mechanism.size == 0 && peer->principal.kind > PRINCIPAL_STRANGER;
     response->error_code =
-        peer->login ? KAFKA_ILLEGAL_SASL_STATE : KAFKA_UNSUPPORTED_SASL_MECHANISM;
+        peer->login || needless ? KAFKA_ILLEGAL_SASL_STATE : KAFKA_UNSUPPORTED_SASL_MECHANISM;
     for (int i = SASL_NONE + 1; i < SASL_COUNT; i++) {
         enum sasl_mechanism mechanism = (enum sasl_mechanism)i;
         if (mechanism == SASL_PLAIN && !peer->principal.private_link)

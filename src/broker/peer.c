@@ -237,8 +237,10 @@ static void take_bare_token(struct request *request)
 static bool decode(struct request *request, struct error *error)
 {
     struct peer *peer = request->peer;
-    if (peer->principal.kind == PRINCIPAL_UNSEEN && !principal_identify(peer, error))
+    if (peer->principal.kind == PRINCIPAL_UNSEEN && !principal_identify(peer, error)) {
+        buffer_append(&channel_output(peer->channel)->bytes, CHANNEL_TLS_REFUSAL);
         return false;
+    }
     if (login_expects_bare_token(peer->login)) {
         take_bare_token(request);
         return true;

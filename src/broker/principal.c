@@ -1,6 +1,7 @@
 #include "broker/principal.h"
 
 #include "broker/peer.h"
+#include "cluster/shippers.h"
 
 void principal_set(struct principal *principal, int kind, const char *name)
 {
@@ -53,14 +54,23 @@ bool principal_review(struct peer *peer)
     return principal->kind > PRINCIPAL_STRANGER;
 }
 
+/* These topics hold the state of everybody's groups, transactions and shippers, so no pattern
+ * gives them away. What a shipper writes is checked record by record. */
+static bool is_reserved(enum kafka_acl_operation operation, struct slice topic)
+{
+    if (slice_is(topic, SHIPPERS_TOPIC))
+        return operation == ACL_CREATE || operation == ACL_DELETE || operation == ACL_ALTER ||
+               operation == ACL_ALTER_CONFIGS;
+    return operation != ACL_DESCRIBE && cluster_topic_is_internal(topic);
+}
+
 bool principal_may(const struct request *request, enum kafka_acl_operation operation,
                    enum kafka_acl_resource resource, struct slice name)
 {
     const struct peer *peer = request->peer;
     if (peer->principal.kind != PRINCIPAL_USER)
         return peer->principal.kind == PRINCIPAL_SUPER;
-    /* They hold every group's and every transaction's state, so no pattern gives them away. */
-    if (resource == ACL_TOPIC && operation != ACL_DESCRIBE && cluster_topic_is_internal(name) &&
+    if (resource == ACL_TOPIC && is_reserved(operation, name) &&
         !principal_may_on_cluster(request, ACL_ALTER))
         return false;
     struct access_question question = {peer->principal.name, peer->address.host, operation,
@@ -75,7 +85,7 @@ bool principal_may_on_cluster(const struct request *request, enum kafka_acl_oper
 
 bool principal_may_create_topic(const struct request *request, struct slice name)
 {
-    return principal_may_on_cluster(request, ACL_CREATE) ||
+    return (!is_reserved(ACL_CREATE, name) && principal_may_on_cluster(request, ACL_CREATE)) ||
            principal_may(request, ACL_CREATE, ACL_TOPIC, name);
 }
 

@@ -4,6 +4,7 @@
 #include "broker/enlisting.h"
 #include "broker/guard.h"
 #include "broker/peer.h"
+#include "cluster/shippers.h"
 #include "record/checksum.h"
 
 #define REFUSED_BATCHES_MAX 1024
@@ -64,6 +65,8 @@ void produce_prepare(struct request *request)
             part->topic = answers->name;
             part->answer = &answers->partitions.items[j];
             part->answer->index = topic->partitions.items[j].index;
+            if (slice_is(topic->name, SHIPPERS_TOPIC))
+                part->admission.shipper = body->transactional_id;
             admission_parse(&part->admission, topic->partitions.items[j].records.bytes,
                             request->header.version);
             if (batch_codec(&part->admission.batch) == CODEC_NONE)
@@ -167,6 +170,9 @@ static enum kafka_error find_partition(struct part *part, int16_t acks,
             KAFKA_NONE)
         return KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
     if (!principal_may(part->request, ACL_WRITE, ACL_TOPIC, part->topic))
+        return KAFKA_TOPIC_AUTHORIZATION_FAILED;
+    if (slice_is(part->topic, SHIPPERS_TOPIC) && !part->admission.owned &&
+        !principal_may_on_cluster(part->request, ACL_ALTER))
         return KAFKA_TOPIC_AUTHORIZATION_FAILED;
     if (cluster_topic_is_internal(part->topic))
         return KAFKA_INVALID_TOPIC;

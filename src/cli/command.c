@@ -135,6 +135,15 @@ static bool parse(struct parser *parser, int argc, char **argv, struct error *er
     return check_operands(parser, error);
 }
 
+static bool run_command(const struct parser *parser, struct error *error)
+{
+    struct operands operands = {parser->operands.items, parser->operands.count};
+    bool done = parser->command->run(operands, error);
+    if (!done && parser->program->advise)
+        parser->program->advise(parser->command->name, operands, error);
+    return done;
+}
+
 static int report_failure(const struct parser *parser, const struct error *error)
 {
     bool nested = parser->command != parser->program;
@@ -169,8 +178,7 @@ int command_main(const struct command *program, int argc, char **argv)
     if (done && parser.answer.size > 0)
         done = print_bytes(buffer_slice(&parser.answer), &error);
     else if (done)
-        done = parser.command->run((struct operands){parser.operands.items, parser.operands.count},
-                                   &error);
+        done = run_command(&parser, &error);
     int status = done ? 0 : report_failure(&parser, &error);
     ARRAY_FREE(parser.known);
     ARRAY_FREE(parser.long_options);

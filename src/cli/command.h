@@ -28,6 +28,9 @@ struct command {
     /* One or the other. The list ends with NULL. */
     bool (*run)(struct operands operands, struct error *error);
     const struct command *const *subcommands;
+
+    /* A program's, if it has one: may add to the error of any of its commands what to do. */
+    void (*advise)(const char *command, struct operands operands, struct error *error);
 };
 
 /* Parses the arguments and runs the command. A failure becomes one line on

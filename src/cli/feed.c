@@ -52,14 +52,18 @@ static bool add(struct feed *feed, int32_t partition, const struct record *recor
                 struct error *error)
 {
     feed->plan->record_count++;
-    return producer_add(feed->plan->topic, partition, record, error);
+    struct record outgoing = *record;
+    if (feed->plan->seal)
+        seal_record(feed->plan->seal, &outgoing);
+    return producer_add(feed->plan->topic, partition, &outgoing, error);
 }
 
 /* How much of a value fits beside the record's key and headers; negative if they do not. */
 static int64_t value_room(const struct feed *feed, const struct record *record)
 {
     return (int64_t)producer_record_max_bytes(feed->plan->topic) -
-           (int64_t)(record->key.size + record->headers.size);
+           (int64_t)(record->key.size + record->headers.size) -
+           (feed->plan->seal ? SEAL_OVERHEAD_BYTES : 0);
 }
 
 static bool add_parts(struct feed *feed, const struct piece *piece, struct error *error)
@@ -220,7 +224,8 @@ bool feed_drain(struct feed *feed, struct error *error)
                           .headers = plan->intake.headers,
                           .header_count = plan->intake.header_count};
     int64_t room = value_room(feed, &like);
-    bool plain = intake_is_plain(&plan->intake) && room > 0 && plan->inspect == NULL;
+    bool plain =
+        intake_is_plain(&plan->intake) && room > 0 && plan->inspect == NULL && plan->seal == NULL;
     for (bool more = true; more;) {
         struct slice lines[SPLITTER_MANY];
         size_t count = plain && feed->long_bytes == 0

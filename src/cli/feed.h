@@ -5,6 +5,7 @@
 #include "cli/intake.h"
 #include "cli/splitter.h"
 #include "client/producer.h"
+#include "record/seal.h"
 
 #define FEED_OVERSIZE_NAMES "fail|split|truncate|skip"
 
@@ -19,7 +20,8 @@ struct feed_plan {
     int32_t partition; /* or PRODUCER_ANY_PARTITION */
     bool repartition;  /* whatever partition a JSON line names */
     enum feed_oversize oversize;
-    int64_t lull_ms; /* after which the lines at hand end their record; 0 for never */
+    struct seal *seal; /* for each value, or part of one; or NULL */
+    int64_t lull_ms;   /* after which the lines at hand end their record; 0 for never */
 
     /* If set, it sees each whole record first, and may refuse it. */
     bool (*inspect)(void *owner, struct slice text, bool whole, struct error *error);

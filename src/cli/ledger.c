@@ -19,13 +19,13 @@ void ledger_free(struct ledger *ledger)
     ledger->offset = 0;
 }
 
-static bool create_topic(struct client *client, struct error *error)
+bool ledger_create(struct client *client, struct error *error)
 {
     struct create_topics_request_config settings[] = {
         {slice_text("cleanup.policy"), slice_text("compact")},
         {slice_text("segment.bytes"), slice_text(SEGMENT_BYTES)}};
     struct create_topics_request_topic topic = {
-        .name = slice_text(LEDGER_TOPIC),
+        .name = slice_text(SHIPPERS_TOPIC),
         .num_partitions = 1,
         .replication_factor = -1,
         .configs = {.items = settings, .count = COUNT_OF(settings)}};
@@ -35,15 +35,15 @@ static bool create_topic(struct client *client, struct error *error)
 bool ledger_find(struct ledger *ledger, bool create, bool *found, struct error *error)
 {
     struct client *client = ledger->client;
-    *found = catalog_find(client, LEDGER_TOPIC, false, error) != NULL;
+    *found = catalog_find(client, SHIPPERS_TOPIC, false, error) != NULL;
     if (*found)
         return true;
-    const struct catalog_topic *topic = catalog_get(client, slice_text(LEDGER_TOPIC));
+    const struct catalog_topic *topic = catalog_get(client, slice_text(SHIPPERS_TOPIC));
     if (error->kind != ERROR_FAILED || topic->error_code != KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
         return false;
     *found = create;
     return !create ||
-           (create_topic(client, error) && catalog_find(client, LEDGER_TOPIC, true, error));
+           (ledger_create(client, error) && catalog_find(client, SHIPPERS_TOPIC, true, error));
 }
 
 static bool parse_key(const struct ledger *ledger, struct slice key, int64_t *number,
@@ -148,7 +148,8 @@ bool ledger_read(struct ledger *ledger, int64_t to, struct error *error)
 {
     struct source *source =
         consumer_open(ledger->client, &(struct source_options){.uncommitted = true});
-    struct span span = {LEDGER_TOPIC, 0, ledger->offset, to, .from_beginning = ledger->offset == 0};
+    struct span span = {SHIPPERS_TOPIC, 0, ledger->offset, to,
+                        .from_beginning = ledger->offset == 0};
     bool done = to >= 0 || source->look_up(source, &(struct spans){{.items = &span, .count = 1}},
                                            KAFKA_TIME_LATEST, &span.to, error);
     done = done && (span.from >= span.to || read_span(ledger, source, &span, error));

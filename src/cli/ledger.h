@@ -6,8 +6,7 @@
 
 #include "cli/track.h"
 #include "client/producer.h"
-
-#define LEDGER_TOPIC "__mq_sources"
+#include "cluster/shippers.h"
 
 struct ledger_entry {
     struct list_link link; /* while its transaction is open */
@@ -32,6 +31,9 @@ struct ledger {
 };
 
 void ledger_free(struct ledger *ledger);
+
+/* One that exists is no error. */
+bool ledger_create(struct client *client, struct error *error);
 
 /* Whether there is such a topic. With `create` there will be. */
 bool ledger_find(struct ledger *ledger, bool create, bool *found, struct error *error);

@@ -14,11 +14,26 @@ static bool value_matches(struct listing *listing, struct slice value)
     return pattern_matches(listing->grep, buffer_slice(&render->scratch));
 }
 
-static inline bool is_wanted(struct listing *listing, const struct record *record)
+enum verdict { VERDICT_WANTED, VERDICT_UNWANTED, VERDICT_FAILED };
+
+/* Opens a sealed value, unless the key has ruled the record out: it may have another seal. */
+__attribute__((always_inline)) static inline enum verdict examine(struct listing *listing,
+                                                                  const struct span *span,
+                                                                  struct record *record,
+                                                                  struct error *error)
 {
-    return (listing->key.data == NULL ||
-            (record->key.data && slice_equal(record->key, listing->key))) &&
-           (listing->grep == NULL || value_matches(listing, record->value));
+    if (listing->key.data && !(record->key.data && slice_equal(record->key, listing->key)))
+        return VERDICT_UNWANTED;
+    if (listing->seal) {
+        struct record opened = *record; /* so that `record` can stay in registers */
+        if (!seal_open_record(listing->seal, &opened, error)) {
+            parcel_blame(span, record->offset, error);
+            return VERDICT_FAILED;
+        }
+        record->value = opened.value;
+    }
+    return listing->grep == NULL || value_matches(listing, record->value) ? VERDICT_WANTED
+                                                                          : VERDICT_UNWANTED;
 }
 
 __attribute__((always_inline)) static inline bool
@@ -42,10 +57,12 @@ bool listing_print_batch(struct listing *listing, struct reader *reader, struct 
     struct output *output = listing->render.output;
     int delimiter = render_bare_delimiter(&listing->render);
     for (struct record record; listing->left > 0 && reader_next(reader, &record);) {
-        if (!is_wanted(listing, &record))
+        enum verdict verdict = examine(listing, &reader->span, &record, error);
+        if (verdict == VERDICT_UNWANTED)
             continue;
         listing->left--;
-        if (!print_record(listing, output, delimiter, &reader->span, &record, error))
+        if (verdict == VERDICT_FAILED ||
+            !print_record(listing, output, delimiter, &reader->span, &record, error))
             return false;
     }
     return output_check(output, error);
@@ -65,9 +82,12 @@ bool listing_print_part(struct listing *listing, struct reader *reader, struct l
             part->finished = true;
             break;
         }
-        if (!is_wanted(listing, &record))
+        struct slice stored = record.value;
+        enum verdict verdict = examine(listing, &reader->span, &record, error);
+        if (verdict == VERDICT_UNWANTED)
             continue;
-        if (!print_record(listing, output, delimiter, &reader->span, &record, error)) {
+        if (verdict == VERDICT_FAILED ||
+            !print_record(listing, output, delimiter, &reader->span, &record, error)) {
             sound = false;
             break;
         }
@@ -79,6 +99,7 @@ bool listing_print_part(struct listing *listing, struct reader *reader, struct l
                                       output->flushed_bytes + (int64_t)output->bytes.size};
         if (now.keep) {
             struct record copy = record;
+            copy.value = stored;
             now.keep(now.owner, &copy);
         }
     }
@@ -103,4 +124,10 @@ bool listing_print_all(struct listing *listing, struct source *source, struct er
     }
     reader_free(&reader);
     return status != SOURCE_FAILED;
+}
+
+void listing_free(struct listing *listing)
+{
+    render_free(&listing->render);
+    seal_free(listing->seal);
 }

@@ -4,13 +4,17 @@
 #include "cli/pattern.h"
 #include "cli/render.h"
 #include "client/reader.h"
+#include "record/seal.h"
 
 struct listing {
     struct render render;
     const struct pattern *grep; /* that values must match, or NULL */
     struct slice key;           /* that records must have, or null */
     int64_t left;               /* how many more to print */
+    struct seal *seal;          /* that values are opened with, or NULL */
 };
+
+void listing_free(struct listing *listing);
 
 /* Prints what it wants of the batch that the reader is at. */
 bool listing_print_batch(struct listing *listing, struct reader *reader, struct error *error);
@@ -26,7 +30,8 @@ struct listing_part {
     int64_t max_records;
     size_t max_bytes;     /* no record is begun once the output holds this much */
     struct buffer *marks; /* if set, gets a listing_mark for each record printed */
-    void (*keep)(void *owner, const struct record *record); /* if set, is shown each */
+    void (*keep)(void *owner,
+                 const struct record *record); /* if set, is shown each, still sealed */
     void *owner;
 
     int64_t next_offset; /* moved past each record printed */

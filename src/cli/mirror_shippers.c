@@ -65,7 +65,7 @@ bool mirror_write_shippers(struct mirror *mirror, struct error *error)
         struct producer_options options = {
             .acks = KAFKA_ACKS_ALL, .linger_ms = INT32_MAX, .batch_bytes = BATCH_MAX_BYTES};
         struct producer *producer = producer_create(mirror->target, &options);
-        struct producer_topic *positions = producer_open(producer, LEDGER_TOPIC, error);
+        struct producer_topic *positions = producer_open(producer, SHIPPERS_TOPIC, error);
         written = positions && write_differences(mirror, &ours.committed, positions, error) &&
                   producer_flush(producer, error);
         producer_destroy(producer);

@@ -243,7 +243,7 @@ static bool prepare_topic(struct mirror *mirror, const struct catalog_topic *sou
 
 static bool is_copied(const struct catalog_topic *topic)
 {
-    return !topic->internal && strcmp(topic->name, LEDGER_TOPIC) != 0;
+    return !topic->internal && strcmp(topic->name, SHIPPERS_TOPIC) != 0;
 }
 
 static bool prepare_all(struct mirror *mirror, const struct topic_list *found, struct error *error)

@@ -6,6 +6,7 @@
 #include "cli/settings.h"
 #include "cli/sign_in.h"
 #include "cli/units.h"
+#include "net/account.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -23,6 +24,8 @@ static struct session {
     const char *profile;
     struct sign_in sign_in;
 } session = {.brokers = DEFAULT_BROKERS, .timeout_ms = 30 * SECOND_MS};
+
+static char user_name[SCRAM_USER_MAX + 1];
 
 static bool parse_brokers(const char *text, void *field, struct error *error)
 {
@@ -132,7 +135,21 @@ struct client *session_open(bool outlast, struct error *error)
                                 ? create_client(outlast, NULL, error)
                                 : NULL;
     arena_free(&arena);
+    if (client)
+        session_speak_of(client);
     return client;
+}
+
+void session_speak_of(const struct client *client)
+{
+    sign_in_name(client->credentials, user_name, sizeof user_name);
+}
+
+const char *session_user(void)
+{
+    if (user_name[0] == '\0')
+        account_name(geteuid(), user_name, sizeof user_name);
+    return user_name;
 }
 
 struct client *session_open_other(const struct client *first, const char *brokers,

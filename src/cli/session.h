@@ -18,6 +18,10 @@ struct client *session_open(bool outlast, struct error *error);
 struct client *session_open_other(const struct client *first, const char *brokers,
                                   const char *profile, struct error *error);
 
+/* Whom a cluster takes this tool for: the first cluster, unless another is spoken of. */
+const char *session_user(void);
+void session_speak_of(const struct client *client);
+
 typedef bool session_action(struct client *client, struct operands operands, struct error *error);
 
 /* Calls the action with a client. */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -86,4 +87,11 @@ struct credentials *sign_in_open(const struct sign_in *options, struct error *er
         return credentials;
     credentials_release(credentials);
     return NULL;
+}
+
+void sign_in_name(const struct credentials *credentials, char *name, size_t size)
+{
+    snprintf(name, size, "%s", credentials->user ? credentials->user : "");
+    if (name[0] == '\0' && credentials->tls)
+        tls_own_name(credentials->tls, name, size);
 }

@@ -52,7 +52,7 @@ static long find_process(struct slice process)
 void tenure_start(struct tenure *tenure, struct client *client, const char *topic, const char *name,
                   bool takeover, const struct producer_options *options)
 {
-    char *id = memory_printf("mq-resume/%s/%s", topic, name);
+    char *id = memory_printf(SHIPPERS_ID_PREFIX "%s/%s", name, topic);
     *tenure = (struct tenure){.ledger = {client, topic, name},
                               .transaction =
                                   transaction_create(client, id, TENURE_TRANSACTION_MS, options),
@@ -137,7 +137,7 @@ bool tenure_claim(struct tenure *tenure, struct error *error)
     struct transaction *transaction = tenure->transaction;
     bool found;
     if (tenure->positions == NULL && ledger_find(&tenure->ledger, true, &found, error))
-        tenure->positions = producer_open(transaction_producer(transaction), LEDGER_TOPIC, error);
+        tenure->positions = producer_open(transaction_producer(transaction), SHIPPERS_TOPIC, error);
     if (tenure->positions == NULL)
         return false;
     if (transaction_trouble(transaction) == TRANSACTION_FENCED)

@@ -1,10 +1,6 @@
 #include "client/admin.h"
 
-#include "base/clock.h"
 #include "client/request.h"
-
-/* How long a change may take to reach every broker before we stop waiting for that. */
-#define SPREAD_MS (2 * SECOND_MS)
 
 /* A request about one topic. */
 struct errand {
@@ -28,10 +24,11 @@ static bool check_code(const struct errand *errand, int code, struct slice messa
 }
 
 /* Whether a broker shows that many partitions, all with leaders, or else that it cannot tell. */
-static bool shows(const struct call *call, int32_t partitions)
+static bool shows(const void *wanted, const void *answer)
 {
-    const struct metadata_response *response = call->response;
-    if (response == NULL || response->topics.count != 1)
+    int32_t partitions = *(const int32_t *)wanted;
+    const struct metadata_response *response = answer;
+    if (response->topics.count != 1)
         return true;
     const struct metadata_response_topic *topic = response->topics.items;
     if (topic->error_code != KAFKA_NONE)
@@ -42,28 +39,11 @@ static bool shows(const struct call *call, int32_t partitions)
     return partitions > 0 && topic->partitions.count >= partitions;
 }
 
-/* Brokers hear of a change a moment after it is made, and the next command may ask any of them. */
-static void await_spread(struct client *client, struct slice topic, int32_t partitions)
+static void await_spread(struct client *client, struct slice name, int32_t partitions)
 {
-    int64_t deadline_ms = clock_steady_ms() + MIN(SPREAD_MS, client->timeout_ms);
-    for (int32_t i = 0; i < client->nodes.count && clock_steady_ms() < deadline_ms;) {
-        struct client_node *node = client->nodes.items[i];
-        if (node->id < 0) {
-            i++;
-            continue;
-        }
-        struct call *call = call_create(&metadata_api);
-        struct metadata_request *request = call->request;
-        request->allow_auto_topic_creation = false;
-        WIRE_PUSH(&call->arena, metadata_request_topic, request->topics)->name = topic;
-        connection_send(&node->control, call);
-        request_await_all(client, &call, 1, SPREAD_MS / 4);
-        if (shows(call, partitions))
-            i++;
-        else
-            client_wait(client, client_backoff_ms(1));
-        call_free(call);
-    }
+    struct metadata_request_topic topic = {.name = name};
+    struct metadata_request question = {.topics = {.items = &topic, .count = 1}};
+    request_await_spread(client, &metadata_api, &question, shows, &partitions);
 }
 
 static bool run_errand(struct client *client, struct errand *errand, struct error *error)

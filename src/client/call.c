@@ -31,6 +31,18 @@ void call_free(struct call *call)
     memory_free(call);
 }
 
+static const enum kafka_error denials[] = {
+    KAFKA_TOPIC_AUTHORIZATION_FAILED, KAFKA_GROUP_AUTHORIZATION_FAILED,
+    KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KAFKA_CLUSTER_AUTHORIZATION_FAILED};
+
+enum kafka_error call_denial(const struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(denials); i++)
+        if (strstr(error->message, kafka_error_text(denials[i])))
+            return denials[i];
+    return KAFKA_NONE;
+}
+
 bool call_check_code(int code, struct slice message, struct error *error)
 {
     if (code == KAFKA_NONE)
@@ -38,6 +50,9 @@ bool call_check_code(int code, struct slice message, struct error *error)
     enum error_kind kind = kafka_error_retriable(code)     ? ERROR_RETRY
                            : code == KAFKA_CORRUPT_MESSAGE ? ERROR_DATA
                                                            : ERROR_FAILED;
+    for (size_t i = 0; i < COUNT_OF(denials); i++)
+        if (code == (int)denials[i])
+            message = SLICE_NULL;
     if (message.size == 0)
         message = slice_text(kafka_error_text(code));
     else if (message.data[message.size - 1] == '.')

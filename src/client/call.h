@@ -35,3 +35,7 @@ void call_free(struct call *call);
 
 /* True for KAFKA_NONE. Else sets `error`, in the broker's own words if it gave any. */
 bool call_check_code(int code, struct slice message, struct error *error);
+
+/* The denial behind an error, or KAFKA_NONE. A denial is always put in our own words, and those
+ * are what outlasts every caller's rewording. */
+enum kafka_error call_denial(const struct error *error);

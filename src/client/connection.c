@@ -42,7 +42,7 @@ static void on_closed(void *owner, const struct error *why)
     call_free(connection->login_call);
     connection->versions = connection->login_call = NULL;
     login_exchange_free(&connection->login);
-    connection->ready = false;
+    connection->ready = connection->served = false;
     loop_stop(connection->loop);
 }
 
@@ -181,6 +181,7 @@ static void on_frame(void *owner, struct frame *frame)
         on_closed(connection, &error);
         return;
     }
+    connection->served = connection->ready;
     finish(call, NULL);
     if (!connection->ready && !go_on_opening(connection, call, &error)) {
         on_closed(connection, &error);
@@ -190,11 +191,18 @@ static void on_frame(void *owner, struct frame *frame)
     loop_stop(connection->loop);
 }
 
+static void on_lost(void *owner, const struct error *why)
+{
+    struct connection *connection = owner;
+    connection->login.hung_up_on = connection->ready && !connection->served;
+    on_closed(connection, why);
+}
+
 /* Version 0 of the greeting is one that every broker knows, and it tells all that we need. */
 static void open_channel(struct connection *connection)
 {
     static const struct channel_events events = {
-        .frame = on_frame, .closed = on_closed, .frame_max_bytes = 2 * BATCH_MAX_BYTES};
+        .frame = on_frame, .closed = on_lost, .frame_max_bytes = 2 * BATCH_MAX_BYTES};
     connection->channel =
         channel_connect(connection->loop, &connection->address, &events, connection);
     channel_secure(connection->channel,

@@ -18,7 +18,8 @@ struct connection {
     struct call *versions;
     struct call *login_call; /* the one under way */
     struct login_exchange login;
-    bool ready; /* greeted, and logged in */
+    bool ready;  /* greeted, and logged in */
+    bool served; /* it has been answered since */
     struct list calls;
     int32_t last_correlation_id;
     uint64_t queued_bytes;

@@ -4,6 +4,13 @@
 
 enum { STEP_HANDSHAKE, STEP_GREETING, STEP_PROOF, STEP_CHECK };
 
+void login_forget_password(struct buffer *password)
+{
+    if (password->data)
+        sodium_memzero(password->data, password->capacity);
+    buffer_free(password);
+}
+
 struct credentials *credentials_retain(struct credentials *credentials)
 {
     if (credentials)
@@ -16,9 +23,7 @@ void credentials_release(struct credentials *credentials)
     if (credentials == NULL || --credentials->references > 0)
         return;
     tls_free(credentials->tls);
-    if (credentials->password.data)
-        sodium_memzero(credentials->password.data, credentials->password.capacity);
-    buffer_free(&credentials->password);
+    login_forget_password(&credentials->password);
     memory_free(credentials->user);
     memory_free(credentials);
 }
@@ -64,13 +69,30 @@ static bool make_token(struct login_exchange *exchange, const struct credentials
                                : scram_client_check(&exchange->scram, heard, error));
 }
 
+/* A broker that wants a login hangs up without a word, as one that is stopping does. Offered no
+ * mechanism, only the first names those that it takes. */
+static bool go_without_login(struct login_exchange *exchange, const struct call *answered,
+                             struct call **next, struct error *error)
+{
+    if (exchange->hung_up_on) {
+        exchange->hung_up_on = false;
+        *next = call_create(&sasl_handshake_api);
+        ((struct sasl_handshake_request *)(*next)->request)->mechanism = slice_text("");
+    }
+    return answered->api != &sasl_handshake_api ||
+           ((const struct sasl_handshake_response *)answered->response)->error_code !=
+               KAFKA_UNSUPPORTED_SASL_MECHANISM ||
+           error_set(error, ERROR_FAILED,
+                     "it wants a login; give --user, as mq-client.conf(5) describes");
+}
+
 bool login_exchange_step(struct login_exchange *exchange, const struct credentials *credentials,
                          struct channel *channel, const struct call *answered, struct call **next,
                          struct error *error)
 {
     *next = NULL;
     if (credentials == NULL || credentials->user == NULL)
-        return true;
+        return go_without_login(exchange, answered, next, error);
     if (exchange->step == STEP_HANDSHAKE) {
         if (credentials->mechanism == SASL_PLAIN && !credentials->tls &&
             !channel_prove(channel).loopback)
@@ -90,7 +112,7 @@ bool login_exchange_step(struct login_exchange *exchange, const struct credentia
         ((struct sasl_authenticate_request *)(*next)->request)->auth_bytes =
             arena_copy(&(*next)->arena, buffer_slice(&token));
     }
-    buffer_free(&token);
+    login_forget_password(&token);
     return going;
 }
 

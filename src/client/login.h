@@ -14,6 +14,9 @@ struct credentials {
     enum sasl_mechanism mechanism;
 };
 
+/* Wipes and frees it. */
+void login_forget_password(struct buffer *password);
+
 /* Both allow NULL. */
 struct credentials *credentials_retain(struct credentials *credentials);
 void credentials_release(struct credentials *credentials);
@@ -22,6 +25,7 @@ void credentials_release(struct credentials *credentials);
 struct login_exchange {
     struct scram scram;
     int step;
+    bool hung_up_on; /* after the greeting, last time: so ask whether a login is wanted */
 };
 
 /* Takes the answer to its last call, or to the greeting, and sets `*next` to the call

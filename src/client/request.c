@@ -2,6 +2,9 @@
 
 #include "base/clock.h"
 
+/* How long a change may take to reach every broker before we stop waiting for that. */
+#define SPREAD_MS (2 * SECOND_MS)
+
 int32_t request_timeout_ms(const struct client *client)
 {
     return (int32_t)MIN(client->timeout_ms, INT32_MAX);
@@ -78,5 +81,27 @@ void request_await_all(struct client *client, struct call *const *calls, int32_t
             client_wait(client, CLIENT_TICK_MS);
             stopwatch_lap(&stopwatch);
         }
+    }
+}
+
+void request_await_spread(struct client *client, const struct wire_api *api, const void *question,
+                          bool (*shows)(const void *wanted, const void *response),
+                          const void *wanted)
+{
+    struct request request = {.api = api, .message = question};
+    int64_t deadline_ms = clock_steady_ms() + MIN(SPREAD_MS, client->timeout_ms);
+    for (int32_t i = 0; i < client->nodes.count && clock_steady_ms() < deadline_ms;) {
+        struct client_node *node = client->nodes.items[i];
+        if (node->id < 0) {
+            i++;
+            continue;
+        }
+        struct call *call = request_start(client, &request, &node->control);
+        request_await_all(client, &call, 1, SPREAD_MS / 4);
+        if (call->response == NULL || shows(wanted, call->response))
+            i++;
+        else
+            client_wait(client, client_backoff_ms(1));
+        call_free(call);
     }
 }

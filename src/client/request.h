@@ -37,3 +37,9 @@ int64_t request_at_hand_ms(const struct client *client);
 /* Waits until all the calls have finished, for `limit_ms` at most. Some may be NULL. */
 void request_await_all(struct client *client, struct call *const *calls, int32_t count,
                        int64_t limit_ms);
+
+/* Brokers hear of a change a moment after it is made, and the next command may ask any of them.
+ * This asks each until its answer shows what is wanted, for a short while at most. */
+void request_await_spread(struct client *client, const struct wire_api *api, const void *question,
+                          bool (*shows)(const void *wanted, const void *response),
+                          const void *wanted);

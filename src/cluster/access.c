@@ -6,29 +6,23 @@
 
 typedef int comparison(const void *a, const void *b);
 
-static int compare_slices(struct slice a, struct slice b)
-{
-    int order = a.size && b.size ? memcmp(a.data, b.data, MIN(a.size, b.size)) : 0;
-    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
-}
-
 static int compare_users(const void *first, const void *second)
 {
     const struct user_record *a = first;
     const struct user_record *b = second;
-    int order = compare_slices(a->name, b->name);
+    int order = slice_compare(a->name, b->name);
     return order != 0 ? order : a->mechanism - b->mechanism;
 }
 
-static int compare_rules(const void *first, const void *second)
+int access_compare_rules(const void *first, const void *second)
 {
     const struct acl *a = first;
     const struct acl *b = second;
-    int order = compare_slices(a->principal, b->principal);
+    int order = slice_compare(a->principal, b->principal);
     order = order ? order : a->resource_type - b->resource_type;
-    order = order ? order : compare_slices(a->resource_name, b->resource_name);
+    order = order ? order : slice_compare(a->resource_name, b->resource_name);
     order = order ? order : a->pattern_type - b->pattern_type;
-    order = order ? order : compare_slices(a->host, b->host);
+    order = order ? order : slice_compare(a->host, b->host);
     order = order ? order : a->operation - b->operation;
     return order ? order : a->permission_type - b->permission_type;
 }
@@ -55,7 +49,8 @@ static int32_t place_of_user(const struct access *access, const struct user_reco
 
 static int32_t place_of_rule(const struct access *access, const struct acl *key)
 {
-    return lower_bound(access->rules.items, access->rules.count, sizeof *key, key, compare_rules);
+    return lower_bound(access->rules.items, access->rules.count, sizeof *key, key,
+                       access_compare_rules);
 }
 
 static bool covers_name(const struct acl *rule, struct slice name)
@@ -208,7 +203,8 @@ bool access_put_user(struct access *access, const struct user_record *record)
 static bool find_rule(const struct access *access, const struct acl *rule, int32_t *index)
 {
     *index = place_of_rule(access, rule);
-    return *index < access->rules.count && compare_rules(&access->rules.items[*index], rule) == 0;
+    return *index < access->rules.count &&
+           access_compare_rules(&access->rules.items[*index], rule) == 0;
 }
 
 bool access_add_rule(struct access *access, const struct acl *rule)

@@ -29,6 +29,9 @@ bool access_allows(const struct access *access, const struct access_question *qu
 /* Whether a filter from DescribeAcls or DeleteAcls selects the rule. */
 bool access_rule_matches(const struct acl *rule, const struct acl *filter);
 
+/* For qsort(). */
+int access_compare_rules(const void *first, const void *second);
+
 bool access_rule_check(const struct acl *rule, struct error *error);
 
 /* The first of a user's records, or with a mechanism that one. NULL if there is none. */

@@ -1,6 +1,7 @@
 /* mq-consume: topics to standard output. */
 #include "base/notice.h"
 #include "cli/appender.h"
+#include "cli/denial.h"
 #include "cli/escapes.h"
 #include "cli/interrupt.h"
 #include "cli/printer.h"
@@ -29,6 +30,7 @@ static struct settings {
     const char *grep;
     const char *key;
     const char *dir;
+    const char *unseal;
     const char *group;
     struct position start;
     enum share_commit commit;
@@ -99,6 +101,7 @@ static struct option_group options = OPTION_GROUP(
      OPTION_FIELD(parse_on_gap, bool, struct settings, source.skip_gaps)},
     {"isolation", 0, "LEVEL", NULL,
      OPTION_FIELD(parse_isolation, bool, struct settings, source.uncommitted)},
+    {"unseal", 0, "KEYFILE", NULL, OPTION_TEXT(struct settings, unseal)},
     {"dir", 0, "DIR", NULL, OPTION_TEXT(struct settings, dir)});
 
 /* Each row is an option, and one that it cannot do without. */
@@ -175,7 +178,8 @@ static bool plan_listing(struct listing *listing, struct error *error)
     if (!settings.format && !render->json)
         add_token_and_text(render, "%s", &made.delimiter);
     listing->grep = settings.grep ? &made.grep : NULL;
-    return (settings.grep == NULL || pattern_compile(&made.grep, settings.grep, error)) &&
+    return seal_load(settings.unseal, &listing->seal, error) &&
+           (settings.grep == NULL || pattern_compile(&made.grep, settings.grep, error)) &&
            datum_parse_key_option(render->key_type, settings.key, &listing->key, &made.key, error);
 }
 
@@ -214,7 +218,7 @@ static bool consume(struct source *source, struct operands topics, struct error 
     }
     done = output_close(&made.output, error) && done;
     ARRAY_FREE(spans.list);
-    render_free(&settings.listing.render);
+    listing_free(&settings.listing);
     source->close(source);
     return done;
 }
@@ -232,6 +236,7 @@ static struct sink *open_sink(struct share *share)
                             .dead_letter = settings.dead_letter,
                             .plan = {.delimiter = buffer_slice(&made.delimiter),
                                      .repartition = true,
+                                     .seal = settings.listing.seal,
                                      .intake = {.key_separator = buffer_slice(&made.key_separator),
                                                 .json = render->json,
                                                 .key_type = render->key_type,
@@ -256,7 +261,7 @@ static bool consume_share(struct client *client, struct operands topics, struct 
     struct sink *sink = open_sink(&share);
     bool done = share_run(&share, sink, error);
     sink->close(sink);
-    render_free(&settings.listing.render);
+    listing_free(&settings.listing);
     if (!done && error->number == EPIPE && error->kind == ERROR_FAILED)
         interrupt_die(SIGPIPE);
     if (!done && interrupt_pending() && error->number != EINTR)
@@ -285,6 +290,17 @@ static bool run(struct operands topics, struct error *error)
     return done;
 }
 
+static void advise(const char *command, struct operands topics, struct error *error)
+{
+    (void)command;
+    denial_advise_each(GRANT_CONSUME, topics, settings.group, error);
+    const char *targets[] = {settings.into, settings.dead_letter};
+    for (size_t i = 0; i < COUNT_OF(targets); i++)
+        if (targets[i])
+            denial_advise((struct grant){.job = GRANT_PRODUCE, .topic = slice_text(targets[i])},
+                          error);
+}
+
 static const struct command program = {
     .name = "mq-consume",
     .operands = "TOPIC...",
@@ -296,6 +312,7 @@ static const struct command program = {
     .max_operands = COMMAND_MANY,
     .groups = {&options, SESSION_OPTIONS},
     .run = run,
+    .advise = advise,
 };
 
 int main(int argc, char **argv)

@@ -1,6 +1,7 @@
 /* mq-coordd: decides who leads what, and tells the brokers. */
 #include "cli/command.h"
 #include "cli/daemon.h"
+#include "cli/sign_in.h"
 #include "coord/etcd_store.h"
 #include "coord/service.h"
 
@@ -10,6 +11,7 @@
 
 static struct own_settings {
     struct etcd_access etcd;
+    const char *password_file;
     const char *prefix;
     const char *import;
 } settings;
@@ -23,6 +25,8 @@ static struct option_group own_options = OPTION_GROUP(
     {"etcd-ca", 0, "FILE", "the authority that signed etcd's certificates", FIELD(etcd.authority)},
     {"etcd-cert", 0, "FILE", "the certificate to show to etcd", FIELD(etcd.certificate)},
     {"etcd-key", 0, "FILE", "that certificate's key", FIELD(etcd.key)},
+    {"etcd-user", 0, "NAME", "log in to etcd as this user", FIELD(etcd.user)},
+    {"etcd-password-file", 0, "FILE", "that user's password", FIELD(password_file)},
     {"import", 0, "DIR", "first move the store in DIR into etcd", FIELD(import)});
 
 static struct service *service;
@@ -45,10 +49,18 @@ static void accept_broker(void *owner, struct channel *channel)
 
 static struct state_store *open_etcd(const struct daemon *daemon, struct error *error)
 {
+    struct buffer password = {0};
+    if (settings.password_file &&
+        !sign_in_read_password(settings.password_file, NULL, NULL, &password, error)) {
+        login_forget_password(&password);
+        return NULL;
+    }
+    settings.etcd.password = buffer_slice(&password);
     struct address name = daemon_address(daemon);
     struct state_store *store =
         etcd_store_open(&settings.etcd, settings.prefix ? settings.prefix : "/mq",
                         address_format(&name).text, error);
+    login_forget_password(&password);
     if (store == NULL) {
         error_prefix(error, "--etcd");
     } else if (settings.import && !service_import_directory(settings.import, store, error)) {
@@ -74,8 +86,10 @@ static bool check_options(struct error *error)
         return error_set(
             error, ERROR_USAGE,
             "the store is in --dir or in --etcd; --import moves it from one to the other");
-    bool needs_etcd = settings.prefix || settings.import || settings.etcd.authority ||
-                      settings.etcd.certificate || settings.etcd.key;
+    if (!settings.etcd.user != !settings.password_file)
+        return error_set(error, ERROR_USAGE, "--etcd-user and --etcd-password-file go together");
+    bool needs_etcd = settings.etcd.user || settings.prefix || settings.import ||
+                      settings.etcd.authority || settings.etcd.certificate || settings.etcd.key;
     return settings.etcd.urls || !needs_etcd ||
            error_set(error, ERROR_USAGE, "say where etcd is, with --etcd");
 }
@@ -153,7 +167,7 @@ static const struct command program = {
         "Coordinate a cluster of brokers, until SIGTERM.\n"
         "By default it listens on 127.0.0.1:9091 and keeps its store in ~/.local/share/mq/coord.",
     .examples = "mq-coordd --dir /srv/mq/coord\n"
-                "mq-coordd --etcd http://10.0.0.1:2379,http://10.0.0.2:2379,http://10.0.0.3:2379\n",
+                "mq-coordd --etcd https://a:2379,https://b:2379,https://c:2379 --etcd-ca ca.pem\n",
     .groups = {&daemon_options, &own_options},
     .run = run,
 };

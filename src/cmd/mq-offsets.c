@@ -1,5 +1,6 @@
 /* mq-offsets: positions in topics, and those of groups. */
 #include "cli/command.h"
+#include "cli/denial.h"
 #include "cli/report.h"
 #include "cli/reposition.h"
 #include "cli/session.h"
@@ -213,6 +214,22 @@ static const struct command *const subcommands[] = {
     NULL,
 };
 
+static void advise(const char *command, struct operands operands, struct error *error)
+{
+    struct slice first = slice_text(operands.count > 0 ? operands.items[0] : "*");
+    struct slice second = slice_text(operands.count > 1 ? operands.items[1] : NULL);
+    struct grant grant = {.job = GRANT_CONSUME, .topic = slice_text("TOPIC"), .group = first};
+    if (strcmp(command, "range") == 0)
+        grant = (struct grant){.job = GRANT_CONSUME, .topic = first};
+    else if (strcmp(command, "sources") == 0)
+        grant = (struct grant){.job = GRANT_PRODUCE,
+                               .topic = first,
+                               .shipper = second.data ? second : slice_text("NAME")};
+    else if (second.data && strcmp(command, "import") != 0)
+        grant.topic = second;
+    denial_advise(grant, error);
+}
+
 static const struct command program = {
     .name = "mq-offsets",
     .summary = "Show and change the positions of groups in topics.",
@@ -220,6 +237,7 @@ static const struct command program = {
                 "mq-offsets reset loader access --to yesterday\n",
     .groups = {SESSION_OPTIONS},
     .subcommands = subcommands,
+    .advise = advise,
 };
 
 int main(int argc, char **argv)

@@ -1,6 +1,7 @@
 /* mq-produce: files or standard input into a topic. */
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/denial.h"
 #include "cli/escapes.h"
 #include "cli/input.h"
 #include "cli/interrupt.h"
@@ -14,6 +15,7 @@ static struct settings {
     const char *multiline;
     const char *key;
     const char *key_separator;
+    const char *seal;
     struct option_list headers;
     bool atomic;
     int64_t multiline_timeout_ms;
@@ -73,6 +75,7 @@ static struct option_group options = OPTION_GROUP(
      OPTION_DATUM_TYPE(struct settings, plan.feed.intake.key_type)},
     {"value-type", 0, "TYPE", "the same for values",
      OPTION_DATUM_TYPE(struct settings, plan.feed.intake.value_type)},
+    {"seal", 0, "KEYFILE", NULL, OPTION_TEXT(struct settings, seal)},
     {"partition", 'p', "N", "write to this partition",
      OPTION_INT32(struct settings, plan.feed.partition)},
     {"partitioner", 0, "NAME", "murmur2 crc32 round-robin sticky random",
@@ -218,7 +221,8 @@ static bool run(struct operands operands, struct error *error)
         piped |= strcmp(plan->files.items[i], "-") == 0;
     set_defaults(plan);
     if (!check_options(error) || !check_mode(plan, piped, error) ||
-        !plan_boundaries(&plan->feed, error) || !plan_intake(&plan->feed.intake, error))
+        !plan_boundaries(&plan->feed, error) || !plan_intake(&plan->feed.intake, error) ||
+        !seal_load(settings.seal, &plan->feed.seal, error))
         return false;
     /* All of them first, so that the command can be corrected and run again with no duplicates. */
     bool logs = (plan->follow || plan->name) && !piped;
@@ -236,10 +240,20 @@ static bool run(struct operands operands, struct error *error)
                                    : ship_plainly)(client, plan, error);
     interrupt_release();
     intake_free(&plan->feed.intake);
+    seal_free(plan->feed.seal);
     client_destroy(client);
     if (done)
         interrupt_obey();
     return done;
+}
+
+static void advise(const char *command, struct operands operands, struct error *error)
+{
+    (void)command;
+    denial_advise((struct grant){.job = GRANT_PRODUCE,
+                                 .topic = slice_text(operands.items[0]),
+                                 .shipper = slice_text(settings.plan.name)},
+                  error);
 }
 
 static const struct command program = {
@@ -252,6 +266,7 @@ static const struct command program = {
     .max_operands = COMMAND_MANY,
     .groups = {&options, SESSION_OPTIONS},
     .run = run,
+    .advise = advise,
 };
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 /* mq-replicate: looking after brokers and the replicas on them. */
 #include "cli/command.h"
+#include "cli/denial.h"
 #include "cli/mirror.h"
 #include "cli/rebalancing.h"
 #include "cli/report.h"
@@ -210,6 +211,8 @@ static bool mirror(struct client *client, struct operands names, struct error *e
         return false;
     struct mirror_options options = {names.items, names.count, settings.follow};
     bool done = mirror_run(source, client, &options, error);
+    if (!done && strncmp(error->message, "source", strlen("source")) == 0)
+        session_speak_of(source);
     client_destroy(source);
     return done;
 }
@@ -294,6 +297,7 @@ static const struct command program = {
                 "mq-replicate status --check\n",
     .groups = {SESSION_OPTIONS},
     .subcommands = subcommands,
+    .advise = denial_advise_cluster_admin,
 };
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 /* mq-topic: creating, showing, changing and deleting topics. */
 #include "cli/command.h"
+#include "cli/denial.h"
 #include "cli/report.h"
 #include "cli/session.h"
 #include "cli/trimming.h"
@@ -327,6 +328,7 @@ static const struct command program = {
                 "mq-topic alter access --set retention.bytes=10737418240\n",
     .groups = {SESSION_OPTIONS},
     .subcommands = subcommands,
+    .advise = denial_advise_topic_admin,
 };
 
 int main(int argc, char **argv)

@@ -19,6 +19,8 @@
 struct etcd_client {
     CURL *curl;
     struct curl_slist *headers;
+    char *login; /* the request for a token, or NULL with no user */
+    bool has_token;
     ARRAY(char *) urls;
     int32_t current; /* the member that answered last */
     char trouble[CURL_ERROR_SIZE];
@@ -41,7 +43,7 @@ static bool add_url(struct etcd_client *client, struct slice text, struct error 
     *ARRAY_PUSH(client->urls) = url;
     /* It is not quoted, since it may hold a password. */
     if (strchr(url, '@'))
-        return error_set(error, ERROR_USAGE, "a URL takes no user; use a client certificate");
+        return error_set(error, ERROR_USAGE, "a URL takes no user; use --etcd-user");
     CURLU *parsed = curl_url();
     bool valid = (strncmp(url, "http://", 7) == 0 || strncmp(url, "https://", 8) == 0) &&
                  curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
@@ -62,6 +64,36 @@ static bool use_file(struct etcd_client *client, CURLoption option, const char *
     return access(path, R_OK) == 0 || error_system(error, "cannot read %s", path);
 }
 
+static void set_headers(struct etcd_client *client, const char *token)
+{
+    curl_slist_free_all(client->headers);
+    /* A member that is cut off from the others then refuses at once. */
+    client->headers = curl_slist_append(NULL, "Grpc-Metadata-Hasleader: true");
+    client->headers = curl_slist_append(client->headers, "Content-Type: application/json");
+    client->has_token = token != NULL;
+    if (token) {
+        char *line = memory_printf("Authorization: %s", token);
+        client->headers = curl_slist_append(client->headers, line);
+        memory_free(line);
+    }
+    curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, client->headers);
+}
+
+static bool use_login(struct etcd_client *client, const struct etcd_access *access,
+                      struct error *error)
+{
+    if (access->user == NULL)
+        return true;
+    ARRAY_EACH (url, client->urls)
+        if (strncmp(*url, "https://", 8) != 0)
+            return error_set(error, ERROR_USAGE, "a password is for https, and %s is not", *url);
+    json_t *login = json_pack("{ss ss%}", "name", access->user, "password", access->password.data,
+                              access->password.size);
+    client->login = json_dumps(login, JSON_COMPACT);
+    json_decref(login);
+    return client->login || error_set(error, ERROR_USAGE, "its user and password must be UTF-8");
+}
+
 static bool configure(struct etcd_client *client, const struct etcd_access *access,
                       struct error *error)
 {
@@ -73,10 +105,7 @@ static bool configure(struct etcd_client *client, const struct etcd_access *acce
     if (curl == NULL)
         return error_set(error, ERROR_FAILED, "cannot set libcurl up");
 
-    /* A member that is cut off from the others then refuses at once. */
-    client->headers = curl_slist_append(NULL, "Grpc-Metadata-Hasleader: true");
-    client->headers = curl_slist_append(client->headers, "Content-Type: application/json");
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
+    set_headers(client, NULL);
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_PROXY, ""); /* whatever http_proxy says */
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -87,7 +116,7 @@ static bool configure(struct etcd_client *client, const struct etcd_access *acce
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     return use_file(client, CURLOPT_CAINFO, access->authority, error) &&
            use_file(client, CURLOPT_SSLCERT, access->certificate, error) &&
-           use_file(client, CURLOPT_SSLKEY, access->key, error);
+           use_file(client, CURLOPT_SSLKEY, access->key, error) && use_login(client, access, error);
 }
 
 struct etcd_client *etcd_client_create(const struct etcd_access *access, struct error *error)
@@ -105,6 +134,9 @@ void etcd_client_destroy(struct etcd_client *client)
     curl_easy_cleanup(client->curl);
     curl_slist_free_all(client->headers);
     curl_global_cleanup();
+    if (client->login)
+        sodium_memzero(client->login, strlen(client->login));
+    free(client->login);
     ARRAY_EACH (url, client->urls)
         memory_free(*url);
     ARRAY_FREE(client->urls);
@@ -134,12 +166,14 @@ static json_t *read_answer(struct slice text, long status, struct error *error)
     return answer;
 }
 
-static json_t *attempt(struct etcd_client *client, const char *method, struct error *error)
+static json_t *post(struct etcd_client *client, const char *method, const char *body,
+                    struct error *error)
 {
     const char *member = client->urls.items[client->current];
     char *url = memory_printf("%s/v3/%s", member, method);
     struct buffer text = {0};
     curl_easy_setopt(client->curl, CURLOPT_URL, url);
+    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, body);
     curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &text);
     CURLcode code = curl_easy_perform(client->curl);
     long status = 0;
@@ -157,15 +191,39 @@ static json_t *attempt(struct etcd_client *client, const char *method, struct er
     return answer;
 }
 
+static bool log_in(struct etcd_client *client, struct error *error)
+{
+    set_headers(client, NULL);
+    json_t *answer = post(client, "auth/authenticate", client->login, error);
+    if (answer == NULL)
+        return false;
+    const char *token = json_string_value(json_object_get(answer, "token"));
+    if (token && !strpbrk(token, "\r\n"))
+        set_headers(client, token);
+    json_decref(answer);
+    return client->has_token || error_set(error, ERROR_RETRY, "etcd gave no token for the login");
+}
+
+/* A token expires, and is void once a user or a role has changed. */
+static json_t *attempt(struct etcd_client *client, const char *method, const char *body,
+                       struct error *error)
+{
+    if (client->login == NULL || client->has_token) {
+        json_t *answer = post(client, method, body, error);
+        if (answer || client->login == NULL || !strstr(error->message, "auth"))
+            return answer;
+    }
+    return log_in(client, error) ? post(client, method, body, error) : NULL;
+}
+
 json_t *etcd_call(struct etcd_client *client, const char *method, json_t *request, int64_t until_ms,
                   struct error *error)
 {
     char *body = json_dumps(request, JSON_COMPACT);
     assert(body);
     json_decref(request);
-    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, body);
     json_t *answer;
-    for (int32_t tries = 1; (answer = attempt(client, method, error)) == NULL; tries++) {
+    for (int32_t tries = 1; (answer = attempt(client, method, body, error)) == NULL; tries++) {
         client->current = (client->current + 1) % client->urls.count;
         if (tries >= client->urls.count && clock_steady_ms() >= until_ms)
             break;

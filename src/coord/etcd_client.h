@@ -15,6 +15,9 @@ struct etcd_access {
     const char *authority;
     const char *certificate;
     const char *key;
+
+    const char *user; /* one of etcd's, or NULL */
+    struct slice password;
 };
 
 struct etcd_client;

@@ -86,9 +86,11 @@ static bool hear_first_byte(struct channel *channel, struct error *error)
     channel->unheard = count == 0;
     if (byte != TUNNEL_FIRST_BYTE)
         return count >= 0;
-    if (channel->tls == NULL)
+    if (channel->tls == NULL) {
+        send(transport->fd, CHANNEL_TLS_REFUSAL.data, CHANNEL_TLS_REFUSAL.size, MSG_NOSIGNAL);
         return error_set(error, ERROR_FAILED,
                          "it speaks TLS, and this daemon has no certificate or cluster key");
+    }
     transport->tunnel = tunnel_open(channel->tls, transport->fd, "");
     return true;
 }

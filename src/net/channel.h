@@ -22,6 +22,10 @@ static inline struct slice frame_slice(const struct frame *frame)
 
 struct channel;
 
+/* A TLS alert, for one who speaks TLS where none is served, or does not where it is required.
+ * Either kind of client takes it as final, where it would try again after a silent close. */
+#define CHANNEL_TLS_REFUSAL slice_make("\x15\x03\x03\x00\x02\x02\x28", 7)
+
 struct channel_events {
     /* The owner takes the frame. */
     void (*frame)(void *owner, struct frame *frame);

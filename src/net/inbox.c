@@ -22,6 +22,9 @@ static bool start_frame(struct inbox *inbox, const struct channel_events *events
     size_t max_bytes = events->frame_max_bytes;
     if (size > max_bytes && events->raise_limit)
         max_bytes = events->raise_limit(owner, size);
+    if (size > max_bytes && memcmp(inbox->length, CHANNEL_TLS_REFUSAL.data, 2) == 0)
+        return error_set(error, ERROR_FAILED,
+                         "it wants TLS; give --tls, or --tls-ca with its authority's certificate");
     if (size == 0 || size > max_bytes)
         return error_set(error, ERROR_FAILED,
                          "a message claims %zu bytes, where 1 to %zu are allowed; the other side "

@@ -180,3 +180,25 @@ SSL *tls_begin(const struct tls *tls, const char *host)
     }
     return ssl;
 }
+
+void tls_common_name(const X509 *certificate, char *name, size_t size)
+{
+    name[0] = '\0';
+    if (certificate == NULL)
+        return;
+    X509_NAME *subject = X509_get_subject_name(certificate);
+    int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+    if (index < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, index) >= 0)
+        return;
+    unsigned char *text = NULL;
+    int length =
+        ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
+    if (length > 0 && (size_t)length < size && strlen((char *)text) == (size_t)length)
+        memcpy(name, text, (size_t)length + 1);
+    OPENSSL_free(text);
+}
+
+void tls_own_name(const struct tls *tls, char *name, size_t size)
+{
+    tls_common_name(SSL_CTX_get0_certificate(tls->context), name, size);
+}

@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 
+#include <stddef.h>
+
 struct tls;
 
 /* Paths, any of which may be NULL. tls_reload() reads them again. */
@@ -31,8 +33,13 @@ bool tls_reload(struct tls *tls, struct error *error);
 /* After its connections. NULL is allowed. */
 void tls_free(struct tls *tls);
 
+/* The common name in its own certificate, or "" if it has none. */
+void tls_own_name(const struct tls *tls, char *name, size_t size);
+
 /* For tunnel.c. `host` is the name that a client expects. */
 struct ssl_st *tls_begin(const struct tls *tls, const char *host);
+struct x509_st;
+void tls_common_name(const struct x509_st *certificate, char *name, size_t size);
 bool tls_used_cluster_key(const struct ssl_st *ssl);
 
 /* Reports why the library's last call failed. `ssl` may be NULL. */

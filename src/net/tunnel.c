@@ -104,7 +104,11 @@ static bool is_waiting(struct tunnel *tunnel, struct error *error)
     int code = SSL_get_error(tunnel->ssl, 0);
     if (code == SSL_ERROR_ZERO_RETURN)
         return transport_read_result(0, error) >= 0;
-    return code == SSL_ERROR_WANT_READ || tls_error(tunnel->ssl, error, "TLS failed");
+    if (code == SSL_ERROR_WANT_READ)
+        return true;
+    bool turned_away = ERR_GET_REASON(ERR_peek_error()) == SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE;
+    return tls_error(tunnel->ssl, error, "TLS failed%s",
+                     turned_away ? ", and the other side may not be set up for it" : "");
 }
 
 static bool receive(struct tunnel *tunnel, struct error *error)
@@ -191,14 +195,5 @@ void tunnel_certified_name(const struct tunnel *tunnel, char *name, size_t size)
     if (!certificate || !SSL_is_init_finished(tunnel->ssl) ||
         SSL_get_verify_result(tunnel->ssl) != X509_V_OK)
         return;
-    X509_NAME *subject = X509_get_subject_name(certificate);
-    int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
-    if (index < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, index) >= 0)
-        return;
-    unsigned char *text = NULL;
-    int length =
-        ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
-    if (length > 0 && (size_t)length < size && strlen((char *)text) == (size_t)length)
-        memcpy(name, text, (size_t)length + 1);
-    OPENSSL_free(text);
+    tls_common_name(certificate, name, size);
 }

@@ -2,6 +2,7 @@
 # mq-coordd on a real etcd.
 
 load helpers
+load security
 load tools
 load cluster
 load etcd
@@ -143,6 +144,29 @@ coordd() {
     https_proxy=http://127.0.0.1:$(free_port) start_coordinator coord "${options[@]}" --etcd-ca ours.pem
     add_broker 1
     mq-topic create t
+}
+
+@test "mq-coordd logs in to etcd, and again when its token is void" {
+    certify ca
+    certify server ca IP:127.0.0.1
+    local ETCD_SCHEME=https ETCD_CURL_OPTIONS='--cacert ca.pem'
+    ETCD_OPTIONS='--cert-file server.pem --key-file server.key --bcrypt-cost 4' start_etcd 1
+    etcd_post 1 auth/user/add '{"name": "root", "password": "etcd-secret"}'
+    etcd_post 1 auth/role/add '{"name": "root"}'
+    etcd_post 1 auth/user/grant '{"user": "root", "role": "root"}'
+    etcd_post 1 auth/enable '{}'
+    local options=(--etcd "$ETCD_URLS" --etcd-ca ca.pem --etcd-user root --etcd-password-file)
+    echo wrong-secret >wrong
+    echo etcd-secret >right
+    start_coordinator coord2 "${options[@]}" wrong
+    wait_for grep -q 'authentication failed' coord2.log
+    start_coordinator coord "${options[@]}" right
+    add_broker 1
+    mq-topic create t
+    kill_etcd 1
+    ETCD_OPTIONS='--cert-file server.pem --key-file server.key' launch_etcd 1
+    mq-topic create u
+    run -1 grep secret coord.log coord2.log
 }
 
 @test "options for etcd that make no sense are refused" {

@@ -1,0 +1,168 @@
+#!/usr/bin/env bats
+# Users and access rules, as mq-auth makes them and the tools meet them.
+
+load helpers
+load tools
+load broker
+load security
+
+setup() {
+    sandbox_enter
+    start_broker
+    add_user alice
+}
+
+@test "users are added, changed, listed and deleted, and no password is stored or logged" {
+    printf '\xef\xbb\xbfsecond-secret\r\n' >password
+    assert_fails 1 exists add_user alice
+    assert_fails 1 'no user bob' mq-auth user passwd bob
+    assert_fails 2 'no terminal' mq-auth user add bob
+    mq-auth user passwd alice --new-password-file password
+    mq-auth allow alice consume t
+    restart_broker
+    assert_prints $'alice\tSCRAM-SHA-256,SCRAM-SHA-512' mq-auth user list
+    assert_fails 1 'password is wrong' as_user alice mq-topic list --mechanism plain
+    assert_fails 1 'password is wrong' as_user second-secret mq-topic list
+    MQ_PASSWORD=second-secret mq-topic list --user alice
+    run -1 grep -r -e pw-alice -e second-secret broker broker.log
+    mq-auth user delete alice
+    assert_prints '' mq-auth user list
+    assert_prints '' mq-auth rules
+}
+
+@test "a denied tool names the command that allows it, and no more is allowed" {
+    echo one >in.log
+    obey as_user alice mq-produce logs-a in.log
+    as_user alice mq-produce --atomic logs-a in.log
+    obey as_user alice mq-produce -z zstd --resume "it's" logs-a in.log
+    obey as_user alice mq-consume logs-a >out
+    assert_prints 3 wc -l <out
+    assert_fails 1 'mq-auth allow alice produce other' as_user alice mq-produce other in.log
+    assert_fails 1 "allow alice produce logs-a --resume web2" \
+        as_user alice mq-produce --resume web2 logs-a in.log
+    assert_fails 1 "allow alice admin '*'" as_user alice mq-auth rules
+    obey as_user alice mq-topic delete logs-a
+    obey as_user alice mq-auth user list
+}
+
+@test "the advice covers groups, --into, --dead-letter, --output and mq-offsets" {
+    seq 3 | mq-produce t
+    obey as_user alice mq-consume -g g --exec 'grep -v 2 || exit 65' --batch 1 --into u --dead-letter bad t
+    assert_prints $'1\n3\n2' eval 'mq-consume u && mq-consume bad'
+    as_user alice mq-offsets reset g t --to beginning
+    as_user alice mq-consume -g g --output out t
+    assert_prints 3 wc -l <out
+    as_user alice mq-offsets show g
+    as_user alice mq-offsets list
+    as_user alice mq-topic describe t
+    as_user alice mq-offsets delete g
+    obey as_user alice mq-offsets reset h t --to end
+    obey as_user alice mq-topic trim t --before end
+}
+
+@test "a mirror logs in to each side as its own profile says" {
+    echo one | mq-produce t
+    echo pw-alice >password
+    printf '[old]\nbroker = %s\nuser = alice\npassword-file = password\n' "$MQ_BROKER" >conf
+    local source=$MQ_BROKER
+    BROKER=target start_broker
+    assert_fails 1 'mq-auth allow alice' mq-replicate mirror --config conf --from-profile old t
+    mq-auth -b "$source" allow alice admin '*'
+    mq-replicate mirror --config conf --from-profile old t
+    assert_prints one mq-consume t
+}
+
+@test "a deny wins, and revoking one form leaves the others whole" {
+    echo one >in.log
+    mq-auth allow alice produce 'logs-*' --resume web1
+    mq-auth allow alice produce other --resume web1
+    mq-auth deny alice produce logs-auth
+    as_user alice mq-produce --resume web1 logs-a in.log
+    assert_fails 1 denied as_user alice mq-produce logs-auth in.log
+    mq-auth revoke alice produce logs-auth
+    as_user alice mq-produce logs-auth in.log
+    mq-auth revoke alice produce 'logs-*'
+    assert_fails 1 denied as_user alice mq-produce logs-a in.log
+    as_user alice mq-produce --resume web1 other in.log
+    assert_prints $'alice\tallow\tproduce\tother\t-\tweb1' mq-auth rules --short
+    assert_fails 1 'no such rule' mq-auth revoke alice produce 'logs-*'
+    assert_fails 2 'then a star' mq-auth allow alice produce '*-a'
+}
+
+@test "a shipper cannot touch another's position" {
+    echo one >in.log
+    mq-produce --resume web2 logs in.log
+    mq-auth allow alice produce '*' --resume web1
+    echo '{"key": "logs/1/web2", "value": null}' >forged
+    run -1 as_user alice mq-produce --json __mq_sources forged
+    run -1 as_user alice mq-produce --json --atomic __mq_sources forged
+    run -1 as_user alice mq-offsets sources logs web2 --forget
+    assert_output --partial 'allow alice produce logs --resume web2'
+    mq-produce --resume web2 logs in.log
+    assert_prints one mq-consume logs
+}
+
+@test "removing a user ends that user's connections" {
+    echo one | mq-produce t
+    mq-auth allow alice consume t
+    MQ_PASSWORD=pw-alice spawn mq-consume -f --user alice t >out 2>err
+    wait_for test -s out
+    local reader=$PID
+    # Its rules come back at once, so that only the login can be what it lacks.
+    mq-auth allow '*' consume t
+    mq-auth user delete alice
+    echo two | mq-produce t
+    wait_for grep -q 'cannot log in' err
+    assert_prints one cat out
+    kill_and_reap "$reader"
+}
+
+@test "every request, before login and with no rights, learns and changes nothing" {
+    echo classified | mq-produce --atomic secret
+    mq-consume -g secret secret
+    state() {
+        mq-topic describe secret && mq-topic list && mq-topic config secret
+        mq-auth rules && mq-auth user list && mq-replicate brokers | cut -f 1-4
+        mq-offsets list && mq-offsets show secret | cut -f 1-5
+    }
+    state >before
+    walker "${MQ_BROKER##*:}" secret secret alice pw-alice >there
+    walker "${MQ_BROKER##*:}" secret absent alice pw-alice >not-there
+    diff <(sed s/secret/absent/g there) not-there
+    run -1 grep -a -e secret -e classified -e alice -e closed not-there
+    grep -a ' filled ' there | grep -avE 'error_code=(29|30|31|53) |^metadata .*error_code=100 ' |
+        cut -d ' ' -f 1 | uniq >open
+    assert_prints 'list_groups sasl_handshake api_versions sasl_authenticate describe_cluster list_transactions' \
+        xargs <open
+
+    stop_broker
+    start_broker --set local.accounts.enable=false
+    walker "${MQ_BROKER##*:}" secret secret | grep -av 'closed$' | cut -d ' ' -f 1 | uniq >open
+    assert_prints 'sasl_handshake api_versions sasl_authenticate' xargs <open
+    assert_fails 1 'wants a login' mq-topic list
+    stop_broker
+    start_broker
+    state | diff before -
+}
+
+@test "a name cannot forge a log line" {
+    add_user $'x\nforged'
+    run -1 env MQ_PASSWORD=wrong mq-topic list --user $'x\nforged'
+    assert_logged 'a login failed for user x\nforged'
+}
+
+@test "another Unix account has no rights until it is given them, and an orphaned socket has none" {
+    ((EUID == 0)) || skip 'only root can act as another account'
+    # By descriptor, since that account may not be able to reach the build.
+    nobody() {
+        setpriv --reuid 65534 --regid 65534 --clear-groups /proc/self/fd/9 "${@:2}" \
+            9<"$(command -v "$1")"
+    }
+    echo one | mq-produce t
+    kill -STOP "$BROKER_PID"
+    nobody prober "${MQ_BROKER##*:}" 'delete_topics 1 topic_names=t' leave
+    kill -CONT "$BROKER_PID"
+    assert_logged 'without logging in'
+    assert_fails 1 "mq-auth allow $(id -nu 65534) consume t" nobody mq-consume t
+    assert_prints one obey nobody mq-consume t
+}
