@@ -5,6 +5,7 @@
 # make sanitize   `make check` under ASan and UBSan; SANITIZE=1 does that for any target
 # make interop    tries mq against Apache Kafka and its Java clients; takes ONLY and NAME too
 # make bench      measures mq against Apache Kafka; tests/bench/run lists its settings
+# make fuzz       runs each fuzzer for ten minutes, or for FUZZ_SECONDS; takes ONLY too
 # make lint       checks the files that changed since they last passed
 # make format     lays the C sources out as `make lint` wants them
 #
@@ -21,6 +22,12 @@ BUILD ?= build/sanitize
 BIN ?= $(BUILD)/bin
 endif
 
+ifdef FUZZ
+CC = clang
+CFLAGS = -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+BUILD ?= build/fuzz
+endif
+
 CFLAGS ?= -O2 -g
 BUILD ?= build/plain
 BIN ?= bin
@@ -29,9 +36,20 @@ JOBS ?= $(shell nproc)
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wpointer-arith \
 	-Wno-format-truncation -Wno-unknown-warning-option
+
+# These come before CFLAGS and LDFLAGS, so a packager's word is the last. _FORTIFY_SOURCE needs
+# the optimiser, and its checked functions would get past the sanitizers.
+if_accepted = $(shell $(CC) -Werror $(1) -x c -S -o /dev/null /dev/null 2>/dev/null && echo $(1))
+GIVEN = $(CPPFLAGS) $(CFLAGS)
+FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(GIVEN))$(findstring -fsanitize,$(GIVEN)),,\
+	$(if $(filter-out -O0,$(lastword $(filter -O%,$(GIVEN)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3))
+HARDENING := $(FORTIFY) -fPIE -fstack-protector-strong $(call if_accepted,-fstack-clash-protection) \
+	$(or $(call if_accepted,-fcf-protection),$(call if_accepted,-mbranch-protection=standard))
+LINK_HARDENING = -pie -Wl,-z,relro,-z,now,-z,noexecstack
+
 LANGUAGE := -std=c17 -D_GNU_SOURCE -Isrc $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
+LINK = $(CC) $(LINK_HARDENING) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
 LDLIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 
 # The flags above are read before a target can install packages, so such a target goes on in

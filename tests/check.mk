@@ -1,5 +1,6 @@
 # tests/unit/*_test.c   a cmocka program each
 # tests/sim/*_test.c    the same, with tests/fault/world/ in place of disk, time and network
+# tests/fuzz/*_fuzz.c   the same, fed with what the fuzzers once found (`make replay`)
 # tests/cli/*.bats      the programs, as users run them
 # tests/fault/*.c       a helper program each, on the PATH of the bats tests
 # tests/fault/preload/  a library each, for LD_PRELOAD
@@ -9,7 +10,8 @@
 TESTS_unit = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 TESTS_sim = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/sim/*_test.c))
 TESTS_cli = $(wildcard tests/cli/*.bats)
-TESTS_check = $(TESTS_cli) $(TESTS_sim) $(TESTS_unit)
+TESTS_replay = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
+TESTS_check = $(TESTS_cli) $(TESTS_sim) $(TESTS_replay) $(TESTS_unit)
 HELPERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fault/*.c))
 PRELOADS = $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/fault/preload/*.c))
 WORLD = $(call objects,$(wildcard tests/fault/world/*.c))
@@ -17,7 +19,7 @@ WORLD = $(call objects,$(wildcard tests/fault/world/*.c))
 is_chosen = $(if $(ONLY),$(findstring $(ONLY),$(1)),all)
 CHOSEN = $(foreach test,$(TESTS_$(KIND)),$(if $(call is_chosen,$(test)),$(test)))
 
-.PHONY: check unit sim cli sanitize chosen-tests
+.PHONY: check unit sim cli replay sanitize chosen-tests
 
 $(BUILD)/tests/%.o: LANGUAGE += -Itests
 
@@ -28,7 +30,7 @@ $(TESTS_unit) $(TESTS_sim): LDLIBS += -lcmocka
 $(TESTS_unit): %: %.o $(BUILD)/libtest.a $(BUILD)/libmq.a
 	$(LINK) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/libprobe.a: $(call objects,tests/unit/dice.c $(wildcard tests/fault/probe/*.c))
+$(BUILD)/libprobe.a: $(call objects,tests/unit/dice.c tests/unit/sample.c $(wildcard tests/fault/probe/*.c))
 
 $(HELPERS): %: %.o $(BUILD)/libprobe.a $(BUILD)/libmq.a
 	$(LINK) -o $@ $^ $(LDLIBS)
@@ -41,7 +43,7 @@ $(PRELOADS): $(BUILD)/%.so: %.c
 $(TESTS_sim): %: %.o $(WORLD) $(BUILD)/libtest.a $(BUILD)/libmq.a
 	$(LINK) -o $@ $^ $(LDLIBS)
 
-check unit sim cli:
+check unit sim cli replay:
 	@src/dist/packages install build test
 	@$(MAKE) $(AGAIN) chosen-tests KIND=$@
 

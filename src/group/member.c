@@ -195,7 +195,11 @@ bool membership_replay(struct groups *groups, const struct record *record, struc
     group->generation = value.generation;
     buffer_assign(&group->protocol_type, value.protocol_type);
     buffer_assign(&group->protocol, value.protocol);
-    ARRAY_EACH (stored, value.members)
+    ARRAY_EACH (stored, value.members) {
+        if (table_get(&group->by_id, stored->id) ||
+            (stored->instance_id.data && table_get(&group->by_instance, stored->instance_id)))
+            return false;
         restore_member(group, &value, stored);
+    }
     return true;
 }

@@ -1,6 +1,7 @@
 #include "log/journal.h"
 
 #include "base/disk.h"
+#include "log/plausible.h"
 #include "log/window.h"
 
 #include <errno.h>
@@ -37,7 +38,7 @@ static bool visit_entries(const struct visit *visit, struct slice bytes)
 {
     for (struct cursor entries = cursor_over(bytes); !cursor_finished(&entries);) {
         struct journal_record record;
-        if (!read_entry(&entries, &record))
+        if (!read_entry(&entries, &record) || !plausible_record(&record))
             return false;
         visit->journal->sequence = MAX(visit->journal->sequence, record.entry.sequence);
         visit->visitor(visit->owner, &record);
@@ -62,7 +63,8 @@ static bool read_blocks(struct reader *reader, int64_t limit, bool first_only,
         bool valid = size > 0 && stored_decode(&format_journal, &bytes, &block, NULL, error);
         if (size > 0 && !valid && error->kind != ERROR_DATA && position == 0)
             return error_wrap(error, "cannot use %s", reader->path.text);
-        if (!valid || (reader->last.generation > 0 && block.salt != reader->last.salt)) {
+        if (!valid || !plausible_block(&block) ||
+            (reader->last.generation > 0 && block.salt != reader->last.salt)) {
             position += JOURNAL_SECTOR_BYTES;
             continue;
         }

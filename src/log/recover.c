@@ -3,6 +3,7 @@
 #include "base/disk.h"
 #include "base/notice.h"
 #include "log/internal.h"
+#include "log/plausible.h"
 
 #include <errno.h>
 
@@ -83,7 +84,8 @@ static bool load_state(struct recovery *recovery, const char *name, struct error
     struct arena arena = {0};
     struct stored_log stored;
     bool loaded = stored_load(&format_log, path.text, &stored, &arena, error);
-    if (loaded && slice_equal(stored.note.topic, topic) && stored.partition == partition)
+    if (loaded && plausible_log(&stored) && slice_equal(stored.note.topic, topic) &&
+        stored.partition == partition)
         take_state(evidence_for(recovery, (struct log_id){stored.topic_id, partition}), &stored);
     arena_free(&arena);
     return loaded || error->kind == ERROR_DATA || error->number == ENOENT ||

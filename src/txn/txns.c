@@ -111,7 +111,7 @@ static void wait_from(struct txn *txn, int64_t since_ms, int64_t duration_ms,
                       void (*ring)(struct alarm *alarm))
 {
     struct shard *shard = &txn->txns->shard;
-    int64_t left_ms = duration_ms - MAX(shard->wall_ms - since_ms, 0);
+    int64_t left_ms = duration_ms - (shard->wall_ms - MIN(MAX(since_ms, 0), shard->wall_ms));
     alarm_set(&shard->alarms, &txn->alarm, shard->now_ms + MIN(left_ms, ALARM_NEVER / 2), ring);
 }
 
