@@ -236,6 +236,7 @@ static bool look_at(struct fetch *fetch, struct fetch_entry *entry)
                          entry->asked.partition_max_bytes),
         .at_least_one = fetch->size_bytes == 0,
         .distrust = entry->asked.distrust,
+        .audits = body->replica_id == FETCH_ANY_REPLICA,
         .done = on_read,
         .owner = fetch,
     };

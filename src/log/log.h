@@ -147,6 +147,7 @@ struct log_read {
     int64_t max_bytes;
     bool at_least_one; /* even if it is larger than max_bytes */
     bool distrust;     /* check fresh bytes too */
+    bool audits;       /* damage is acted on only by the read that fails of it */
     loop_callback *done;
     void *owner;
 

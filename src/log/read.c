@@ -162,6 +162,8 @@ static void check_range(struct query *query, struct scan *scan)
         enum scan_result result = query_next(query, scan, request->offset, &batch);
         if (result == SCAN_DAMAGE && size == 0)
             query->outcome = LOG_UNREADABLE;
+        else if (result == SCAN_DAMAGE && request->audits)
+            query->saw_damage = false; /* or it might be mended before the reader gets to it */
         if (result != SCAN_BATCH || batch_end_offset(&batch) > request->limit_offset ||
             (size + (int64_t)batch.size > request->max_bytes &&
              (size > 0 || !request->at_least_one)))

@@ -206,3 +206,32 @@ TEST(corruption_in_a_leaders_fresh_records_is_not_copied)
     AWAIT(story_leads(2));
     story_end("a");
 }
+
+static struct fetch_response_partition audit(int32_t broker, int64_t offset)
+{
+    struct fetch_request *request =
+        requests_fetch(cluster_topic(fleet_cluster(), slice_text("t")), 0, offset, &fleet.arena);
+    request->replica_id = FETCH_ANY_REPLICA;
+    static struct caller caller;
+    caller = (struct caller){.version = 12}; /* the last with a place for that id */
+    const void *response = caller_await(caller_start(&caller, broker, &fetch_api, request));
+    caller_hang_up(&caller);
+    return ONLY_ANSWER(fetch, response);
+}
+
+TEST(whoever_verifies_a_replica_is_told_of_its_damage_however_slowly_it_reads)
+{
+    story_begin(1, BROKERS(1, 2, 3), NULL);
+    ask_write("a");
+    ask_write("b");
+    int64_t size = story_log(3)->size_bytes;
+    story_stop(fleet_broker(3));
+    storage_flip_bit("/b3/data/t-0/00000000000000000000.log", size - 2, 0);
+    story_start(3);
+    AWAIT(fleet_is_whole());
+    CHECK_EQUAL(audit(3, 0).error_code, KAFKA_NONE);
+    world_run(10 * SECOND_MS);
+    CHECK_EQUAL(audit(3, 1).error_code, KAFKA_CORRUPT_MESSAGE);
+    world_run(10 * SECOND_MS);
+    story_end("a b");
+}
