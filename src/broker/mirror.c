@@ -144,12 +144,14 @@ static void time_out(struct request *request)
 {
     struct part *parts = ((struct mirroring *)request->work)->parts;
     int32_t count = ((struct mirror_response *)request->response)->error_codes.count;
+    int32_t unflushed = store_cancel_syncs(request->broker->store, request);
     for (int32_t i = 0; i < count; i++) {
-        if (parts[i].wait.link.list) {
-            list_remove(&parts[i].wait.link);
-            on_wait_over(&parts[i].wait, KAFKA_REQUEST_TIMED_OUT);
-        }
+        partition_give_up(&parts[i].wait);
+        if (unflushed > 0 && *parts[i].code == KAFKA_NONE)
+            *parts[i].code = KAFKA_REQUEST_TIMED_OUT;
     }
+    while (unflushed-- > 0)
+        count_down(request);
 }
 
 void mirror_handle(struct request *request)

@@ -22,19 +22,30 @@ static void count_down(void *owner)
         request_respond(request);
 }
 
-static void on_wait_over(struct partition_wait *wait, enum kafka_error code)
+static void set_outcome(struct part *part, enum kafka_error code)
 {
-    struct part *part = (struct part *)wait;
     part->answer->error_code = (int16_t)code;
     if (code != KAFKA_NONE)
         part->answer->low_watermark = -1;
+}
+
+static void on_wait_over(struct partition_wait *wait, enum kafka_error code)
+{
+    struct part *part = (struct part *)wait;
+    set_outcome(part, code);
     count_down(part->request);
 }
 
 static void time_out(struct request *request)
 {
-    ARRAY_EACH (part, ((struct trim *)request->work)->parts)
+    bool unflushed = store_cancel_syncs(request->broker->store, request) > 0;
+    ARRAY_EACH (part, ((struct trim *)request->work)->parts) {
         partition_give_up(&(*part)->wait);
+        if (unflushed)
+            set_outcome(*part, KAFKA_REQUEST_TIMED_OUT);
+    }
+    if (unflushed)
+        count_down(request);
 }
 
 static enum kafka_error trim_one(struct request *request, const struct cluster_topic *topic,

@@ -10,7 +10,7 @@
 #define FULL_DISK_RETRY_MS 200
 
 struct waiter {
-    loop_callback *done;
+    loop_callback *done; /* NULL once it is called or cancelled */
     void *owner;
     struct log *log; /* kept alive for `done`; may be NULL */
 };
@@ -85,11 +85,30 @@ void commit_sync_log(struct log *log, loop_callback *done)
     ARRAY_LAST(log->store->commit->waiters.list).log = log_retain(log);
 }
 
+static int32_t cancel(struct waiters *waiters, const void *owner)
+{
+    int32_t count = 0;
+    ARRAY_EACH (waiter, waiters->list) {
+        if (waiter->owner == owner && waiter->done) {
+            waiter->done = NULL;
+            count++;
+        }
+    }
+    return count;
+}
+
+int32_t store_cancel_syncs(struct store *store, const void *owner)
+{
+    return cancel(&store->commit->waiters, owner) + cancel(&store->commit->round.waiters, owner);
+}
+
 static void dismiss(struct waiters *waiters, bool flushed)
 {
     ARRAY_EACH (waiter, waiters->list) {
-        if (flushed)
-            waiter->done(waiter->owner);
+        loop_callback *done = waiter->done;
+        waiter->done = NULL;
+        if (flushed && done)
+            done(waiter->owner);
         if (waiter->log)
             log_release(waiter->log);
     }
@@ -157,7 +176,8 @@ static void settle_round(struct round *round, bool flushed)
         }
         log_release(log);
     }
-    dismiss(&round->waiters, flushed);
+    if (flushed) /* else they stay, for their owners to cancel */
+        dismiss(&round->waiters, true);
     round->fds.count = round->directories.count = round->pinned.all.count = 0;
     round->promises.count = 0;
     round->block.bytes.size = 0;
@@ -286,6 +306,7 @@ void commit_free(struct store *store)
     task_cancel(&commit->begin);
     timer_stop(&commit->retry);
     settle_round(round, false);
+    dismiss(&round->waiters, false);
     dismiss(&commit->waiters, false);
     ARRAY_FREE(round->fds);
     ARRAY_FREE(round->directories);

@@ -63,3 +63,7 @@ void store_set_aside(struct store *store, struct log *log);
 /* Calls `done` once all earlier trims, health changes, and appends to topics that flush are
  * durable. */
 void store_sync(struct store *store, loop_callback *done, void *owner);
+
+/* Ends the owner's syncs without `done`, and counts them. On a failed or full disk they may never
+ * end by themselves. */
+int32_t store_cancel_syncs(struct store *store, const void *owner);

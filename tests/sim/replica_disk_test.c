@@ -117,6 +117,20 @@ SEEDED_TEST(an_fsync_error_on_a_follower_stops_it_at_once_and_the_others_go_on, 
     story_end("a");
 }
 
+TEST(a_trim_whose_flush_fails_is_not_acknowledged_and_does_not_hold_up_the_exit)
+{
+    story_begin(1, BROKERS(1), NULL);
+    ask_write("a b");
+    world_run(2 * SECOND_MS);
+    storage_faults(fleet_broker(1)->machine)->flush_fails_in = 1;
+    const void *response = caller_await(
+        caller_start(NULL, 1, &delete_records_api, requests_trim("t", 0, 1, &fleet.arena)));
+    CHECK(response == NULL || ONLY_ANSWER(delete_records, response).error_code != KAFKA_NONE);
+    AWAIT(!node_is_up(fleet_broker(1)));
+    CHECK_CONTAINS(fleet_broker(1)->failure.message, "cannot flush");
+    fleet_end();
+}
+
 static void fill_disk(int32_t broker, int64_t room_bytes)
 {
     struct machine *machine = fleet_broker(broker)->machine;
