@@ -34,6 +34,13 @@ static void on_log_changed(void *owner, struct log *log)
         partition_log_changed(log->owner);
 }
 
+/* A change is remembered before it takes effect, so a deletion that has begun is known here. */
+static bool is_log_wanted(void *owner, struct log_id id)
+{
+    const struct broker *broker = owner;
+    return broker->cluster.version == 0 || partitions_include(broker, id);
+}
+
 static void tick(void *owner)
 {
     struct broker *broker = owner;
@@ -110,6 +117,7 @@ static bool open_directory(struct broker *broker, struct error *error)
         .open_files_max = options->open_files_max,
         .producer_expiry_ms = broker->config.producer_id_expiration_ms,
         .changed = on_log_changed,
+        .wanted = is_log_wanted,
         .failed = on_part_failed,
         .owner = broker,
     };

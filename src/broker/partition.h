@@ -126,6 +126,9 @@ void partitions_brokers_changed(struct broker *broker);
 void partitions_tick(struct broker *broker);
 bool partitions_have_waiters(const struct broker *broker);
 
+/* Whether the cluster's state gives this broker that replica. */
+bool partitions_include(const struct broker *broker, struct log_id id);
+
 /* Before registering: after a crash, logs that do not flush may have lost their tails. */
 void partitions_doubt_unflushed(struct broker *broker);
 void partitions_open_all(struct broker *broker);

@@ -257,17 +257,21 @@ void partitions_doubt_unflushed(struct broker *broker)
     }
 }
 
+bool partitions_include(const struct broker *broker, struct log_id id)
+{
+    const struct cluster_partition *state =
+        cluster_partition(cluster_topic_by_id(&broker->cluster, id.topic_id), id.partition);
+    return state && broker_set_has(&state->replicas, broker->identity.broker_id);
+}
+
 /* Logs of topics that were deleted, and of replicas that were moved, while it was away. */
 static void remove_leftovers(struct broker *broker)
 {
     ARRAY(struct log *) leftovers = {0};
     size_t position = 0;
-    for (struct log *log; (log = store_next(broker->store, &position));) {
-        const struct cluster_partition *state = cluster_partition(
-            cluster_topic_by_id(&broker->cluster, log->id.topic_id), log->id.partition);
-        if (state == NULL || !broker_set_has(&state->replicas, broker->identity.broker_id))
+    for (struct log *log; (log = store_next(broker->store, &position));)
+        if (!partitions_include(broker, log->id))
             *ARRAY_PUSH(leftovers) = log;
-    }
     /* With no memory of its own it could not tell whether the coordinator is behind. */
     ARRAY_EACH (log, leftovers)
         (broker->remembered_nothing ? store_set_aside : store_delete)(broker->store, *log);

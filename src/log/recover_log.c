@@ -15,6 +15,7 @@ struct recovery {
     struct evidence *evidence;
     struct log *log;
     bool writes;     /* else it only looks */
+    bool tells;      /* of what is damaged or missing */
     bool blind;      /* what was flushed is unknown, so nothing may be cut */
     bool tail_ended; /* no later file can follow on */
     bool changed;
@@ -32,7 +33,7 @@ static struct path segment_path(const struct log *log, const struct segment_fact
 static void note_damage(struct recovery *recovery, const struct error *error)
 {
     struct log *log = recovery->log;
-    if (recovery->writes && log->health < LOG_DAMAGED)
+    if (recovery->tells && log->health < LOG_DAMAGED)
         log_notice_damage(error);
     log->health = MAX(log->health, LOG_DAMAGED);
     log->needs_note = true;
@@ -341,14 +342,14 @@ static void note_missing_state(struct recovery *recovery)
 {
     struct log *log = recovery->log;
     if (log->has_directory) {
-        if (recovery->writes)
+        if (recovery->tells)
             notice("%s/" LOG_STATE_FILE " is damaged or missing; making it again from the segments",
                    log->directory);
         log->health = MAX(log->health, LOG_SUSPECT);
     }
     if (recovery->files.count == 0 &&
         (!log->has_directory || log->committed_offset > log->start_offset)) {
-        if (recovery->writes)
+        if (recovery->tells)
             notice("the records in %s are gone. Another replica restores them by itself; with "
                    "none, stop the broker and run mq-log repair to go on without them",
                    log->directory);
@@ -416,10 +417,12 @@ static void settle_offsets(struct recovery *recovery)
 bool recover_log(struct evidence *evidence, struct error *error)
 {
     struct log *log = evidence->log;
+    const struct store_options *options = &log->store->options;
     struct recovery recovery = {
         .evidence = evidence,
         .log = log,
         .writes = log->store->loop != NULL,
+        .tells = log->store->loop && (!options->wanted || options->wanted(options->owner, log->id)),
         .blind = log->store->lost_journal,
         .changed = evidence->in_journal,
         .replayed_offset = log->segments.count > 0 ? ARRAY_LAST(log->segments)->facts.end_offset

@@ -24,6 +24,10 @@ struct store_options {
      * reported as flushed, and the process should exit. */
     void (*failed)(void *owner, const struct error *error);
 
+    /* Optional, and asked during recovery. Nothing is said of what an unwanted log lacks, since a
+     * crash may have cut its deletion short. */
+    bool (*wanted)(void *owner, struct log_id id);
+
     void *owner;
 };
 

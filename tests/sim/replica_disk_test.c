@@ -71,6 +71,21 @@ TEST(a_replica_whose_directory_is_gone_does_not_lead)
     check_that_it_waits_for_the_other();
 }
 
+SEEDED_TEST(a_crash_while_a_replica_is_deleted_raises_no_alarm, 2)
+{
+    story_begin(seed, BROKERS(1), NULL);
+    ask_write(story_large_value(300 * KIB));
+    world_run(seed % 2 ? MINUTE_MS : 0); /* with a state file, or without */
+    process_hold_lane(fleet_broker(1)->process, LANE_COMMIT, true);
+    caller_ask(2, &delete_topics_api, requests_delete("t", &fleet.arena));
+    world_run(SECOND_MS);
+    story_kill(1);
+    story_start(1);
+    CHECK(strstr(world_notices(), "mq-log repair") == NULL);
+    CHECK(store_next(fleet_broker(1)->broker->store, &(size_t){0}) == NULL);
+    fleet_end();
+}
+
 TEST(a_replica_that_went_with_its_journal_does_not_lead_after_a_second_start)
 {
     begin_with_both_down(1);
