@@ -16,14 +16,19 @@ static void note_spans(struct bookmarks *bookmarks, const struct spans *spans, b
     bookmarks_sort(bookmarks);
 }
 
-/* --start counts only where it is needed, so that a stale offset in a script does no harm. */
+/* --start counts only in a topic that is new to the group. So a stale offset in a script does no
+ * harm, and `end` skips nothing of a partition that was added between two runs. */
 static bool find_bounds(struct share *share, struct source *source, struct spans *spans,
                         const struct bookmarks *known, struct error *error)
 {
     struct spans fresh = {0};
+    struct table begun = {0};
+    ARRAY_EACH (position, known->list)
+        table_put(&begun, slice_text(position->topic), position);
     ARRAY_EACH (span, spans->list)
-        if (bookmarks_find(known, span->topic, span->partition) == NULL)
+        if (table_get(&begun, slice_text(span->topic)) == NULL)
             *ARRAY_PUSH(fresh.list) = *span;
+    table_free(&begun);
     struct position end = {.kind = POSITION_END};
     struct position origin = {.kind = POSITION_OFFSET};
     bool found =

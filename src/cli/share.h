@@ -69,7 +69,7 @@ struct share {
     struct slice note; /* goes with every commit */
 
     struct member member;
-    struct bookmarks starts; /* where the group had no position when we began */
+    struct bookmarks starts; /* in topics where the group had no position when we began */
     struct bookmarks ends;
     struct bookmarks assigned;
     ARRAY(struct claim) claims; /* one for each of `assigned` */

@@ -85,6 +85,15 @@ setup() {
     assert_fails 1 'beyond the end' mq-consume -g i --start 99 t
 }
 
+@test "--start end skips nothing of a partition that was added between two runs" {
+    echo old | mq-produce t
+    echo old | mq-produce u
+    assert_prints '' mq-consume -g g --start end t
+    mq-topic alter t -p 2
+    echo new | mq-produce -p 1 t
+    assert_prints new mq-consume -g g --start end t u
+}
+
 @test "--commit never only looks, even while the group has a member" {
     seq 4 | mq-produce t
     assert_prints $'1\n2\n3\n4' mq-consume -g g --commit never t
