@@ -175,24 +175,23 @@ static bool check_rows(struct client *client, const struct bookmarks *rows, stru
     return sound;
 }
 
+/* A position is removed by committing -1, which every client takes for none. A request of its own
+ * could fail after the commit, and leave the import half done. */
 bool reposition_import(struct coordinator *group, const char *path, struct error *error)
 {
     struct bookmarks rows = {0};
     struct bookmarks old = {0};
     struct bookmarks set = {0};
-    struct bookmarks unset = {0};
     bool done = read_rows(group->client, path, &rows, error) &&
                 check_rows(group->client, &rows, error) && check_idle(group, error) &&
                 bookmarks_fetch_all(group, &old, error);
     ARRAY_EACH (row, rows.list)
         if (row->offset >= 0 || bookmarks_find(&old, row->topic, row->partition))
-            bookmarks_add(row->offset >= 0 ? &set : &unset, slice_text(row->topic), row->partition,
-                          row->offset);
-    done = done && commit(group, &set, error) && bookmarks_delete(group, &unset, error);
+            bookmarks_add(&set, slice_text(row->topic), row->partition, row->offset);
+    done = done && commit(group, &set, error);
     bookmarks_free(&rows);
     bookmarks_free(&old);
     bookmarks_free(&set);
-    bookmarks_free(&unset);
     return done;
 }
 

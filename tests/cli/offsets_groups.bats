@@ -79,6 +79,13 @@ setup() {
     assert_prints '4 -' positions_of copy
 }
 
+@test "an import that sets one position and removes another is stored as one batch" {
+    mq-offsets reset g t --to 1
+    mq-offsets import g <<<$'t 0 4\nt 1 -'
+    assert_prints '4 -' positions_of g
+    assert_prints 2 eval 'mq-log dump broker/__consumer_offsets-*/*.log | wc -l'
+}
+
 @test "an import with a wrong line names it, and changes nothing" {
     mq-offsets reset g t --to 1
     refused() {
