@@ -4,6 +4,7 @@
 #include "cli/lag.h"
 #include "cli/report.h"
 #include "cli/reposition.h"
+#include "cluster/cluster.h"
 
 #include <inttypes.h>
 
@@ -24,11 +25,33 @@ static bool print_groups(const struct group_views *views, const struct lag_table
     return report_finish(&report, error);
 }
 
+static bool check_coordinators(const struct catalog_topic *offsets, struct error *error)
+{
+    for (int32_t i = 0; i < offsets->partitions.count; i++)
+        if (offsets->partitions.items[i].leader_id < 0)
+            return error_set(error, ERROR_RETRY, "cannot list the groups: %s-%d has no leader",
+                             offsets->name, i);
+    return true;
+}
+
+/* Each broker lists the groups that it coordinates, so nobody would miss those that none does. */
+static bool await_coordinators(struct client *client, struct error *error)
+{
+    const struct catalog_topic *offsets = catalog_add(client, slice_text(CLUSTER_OFFSETS_TOPIC));
+    for (struct retry retry = {0}; catalog_load(client, CATALOG_NAMED, error);) {
+        if (check_coordinators(offsets, error))
+            return true;
+        if (!client_retry(client, &retry, error))
+            break;
+    }
+    return false;
+}
+
 bool standing_list(struct client *client, bool json, struct error *error)
 {
     struct group_views views = {0};
     struct lag_table table = {0};
-    bool done = groups_survey(client, &views, error);
+    bool done = await_coordinators(client, error) && groups_survey(client, &views, error);
     int32_t *ends = memory_zeroed((size_t)views.list.count, sizeof *ends);
     done = done && lag_measure(client, views.list.items, views.list.count, &table, ends, error) &&
            print_groups(&views, &table, ends, json, error);

@@ -178,7 +178,7 @@ assert_promises_kept() {
     assert_promises_kept
 }
 
-# Each broker in turn, so that both groups lose their coordinator.
+# Each broker in turn, so that both groups lose their coordinator as they grow from one member.
 kill_a_broker() {
     kill_nodes $(($1 % 3 + 1))
     start_nodes $(($1 % 3 + 1))
@@ -189,6 +189,15 @@ kill_a_broker() {
     start_cluster 3
     mq-topic create t -p 4
     start_trickle t
-    MIDWAY=kill_a_broker churn 2
+    MIDWAY=kill_a_broker churn 5
     assert_promises_kept
+}
+
+@test "a list that would lack the groups of a broker that is down is exit 75" {
+    start_cluster 1
+    echo x | mq-produce t
+    mq-offsets reset g t --to 1
+    stop_nodes 1
+    add_broker 2
+    assert_fails 75 'has no leader' mq-offsets list --timeout 1s -b "$(address_of 2)"
 }
