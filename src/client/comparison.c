@@ -19,6 +19,7 @@ struct copy {
     int64_t offset; /* it has been read up to here */
     struct call *call;
     struct slice rest; /* of the call's records */
+    bool in_step;      /* a batch of them has been taken, so the next must follow it */
     bool has_batch;
     struct batch batch;
 };
@@ -59,12 +60,14 @@ static bool wants_batch(const struct comparison *comparison, const struct copy *
 static void take_batch(struct comparison *comparison, struct copy *copy)
 {
     while (wants_batch(comparison, copy) && batch_next(&copy->rest, &copy->batch)) {
-        if (!batch_intact(&copy->batch) || copy->batch.base_offset < 0 ||
+        if (!batch_intact(&copy->batch) ||
+            copy->batch.base_offset < (copy->in_step ? copy->offset : 0) ||
             copy->batch.base_offset > INT64_MAX - INT32_MAX - 1) {
             drop(comparison, copy, VERDICT_DAMAGED, copy->offset);
         } else if (batch_end_offset(&copy->batch) > copy->offset) {
             copy->has_batch = copy->batch.base_offset < comparison->span->to;
             copy->offset = batch_end_offset(&copy->batch);
+            copy->in_step = true;
         }
     }
 }
@@ -87,6 +90,7 @@ static bool take_answer(struct comparison *comparison, struct copy *copy,
         return false;
     int64_t before = copy->offset;
     copy->rest = answer->records.bytes;
+    copy->in_step = false;
     take_batch(comparison, copy);
     if (answer->error_code == KAFKA_NONE && answer->records.bytes.size == 0 &&
         answer->high_watermark >= comparison->span->to)
@@ -176,6 +180,37 @@ static bool agree_in_part(struct record_reader readers[2], const struct batch *a
     return true;
 }
 
+static bool is_rewritten(const struct batch *batch)
+{
+    return batch->record_count <= batch->last_offset_delta ||
+           (batch->attributes & BATCH_DELETE_HORIZON);
+}
+
+/* Compaction drops no record without a key, unless its transaction was aborted. */
+static bool can_be_dropped(struct record_reader *reader, const struct batch *batch)
+{
+    struct error ignored;
+    if (batch->attributes & BATCH_TRANSACTIONAL)
+        return true;
+    bool keyed = record_reader_open(reader, batch, &ignored);
+    for (struct record record; keyed && record_next(reader, &record);)
+        keyed = record.key.data != NULL;
+    return keyed;
+}
+
+/* Whether compaction accounts for what `other` has in the place of the batch. A topic that is
+ * not compacted now may have been, but then the batches must show it. */
+static bool differs_by_compaction(struct comparison *comparison, const struct batch *batch,
+                                  const struct copy *other)
+{
+    if (!other->has_batch)
+        return comparison->compacted;
+    if (other->batch.base_offset >= batch_end_offset(batch))
+        return comparison->compacted || can_be_dropped(&comparison->readers[0], batch);
+    return (comparison->compacted || is_rewritten(batch) || is_rewritten(&other->batch)) &&
+           agree_in_part(comparison->readers, batch, &other->batch);
+}
+
 static bool learn_policy(struct comparison *comparison, struct error *error)
 {
     if (comparison->knows_policy)
@@ -218,9 +253,7 @@ static bool compare_batch(struct comparison *comparison, struct copy *first, str
             continue;
         if (!learn_policy(comparison, error))
             return false;
-        if (!comparison->compacted ||
-            (other->has_batch && other->batch.base_offset < batch_end_offset(&first->batch) &&
-             !agree_in_part(comparison->readers, &first->batch, &other->batch)))
+        if (!differs_by_compaction(comparison, &first->batch, other))
             drop(comparison, odd_one(comparison, first, other), VERDICT_DIFFERENT, offset);
     }
     if (first->dropped)

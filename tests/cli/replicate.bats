@@ -122,4 +122,7 @@ STEADY=(--set auto.leader.rebalance.enable=false)
     wait_for all_in_sync
     assert_prints $'t\t0\t0\t3001\tsame\t-\t-' mq-replicate verify t
     assert_prints 3001 eval 'mq-consume --dir broker2 t | wc -l'
+    mq-topic alter t --set cleanup.policy=delete
+    wait_for eval 'mq-topic config t | grep -q "^cleanup.policy.delete"'
+    assert_prints $'t\t0\t0\t3001\tsame\t-\t-' mq-replicate verify t
 }
