@@ -38,9 +38,8 @@ stored_bytes() {
         get $codec | cmp - sent
         mq-consume $codec | cmp - sent
     done
-    # librdkafka falls back to no compression if it dislikes the broker's versions. For lz4 it
-    # wants a broker that coordinates groups.
-    for codec in gzip snappy zstd; do
+    # librdkafka falls back to no compression if it dislikes the broker's versions.
+    for codec in gzip snappy lz4 zstd; do
         assert [ "$(stored_bytes $codec)" -lt $(($(wc -c <sent) / 2)) ]
     done
 }
