@@ -105,7 +105,7 @@ static bool act(struct client *client, const char *name, struct user_list *found
     if (settings.action == ACTION_ADD && found->users.count > 0)
         return error_set(error, ERROR_FAILED,
                          "user %s exists; 'mq-auth user passwd' changes the password", name);
-    if (settings.action == ACTION_LIST)
+    if (name == NULL || settings.action == ACTION_LIST)
         return print_users(found, error);
     if (settings.action != ACTION_DELETE)
         return set_password(client, name, error);

@@ -70,6 +70,7 @@ mq_launch() {
         command=(mq-coordd --listen "$(<"$coordinator")")
     else
         command=(mq-brokerd --listen "$(<"$1/address")")
+        [[ -z ${OVER_TLS-} ]] || command+=(--tls-cert "$OVER_TLS/both.pem")
         [[ ! -e $coordinator ]] || command+=(--id "$id" --coord "$(<"$coordinator")")
     fi
     node_run "$1" "${command[@]}" --dir "$1/data" --ready-fd 4 4>"$1/ready"

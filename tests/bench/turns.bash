@@ -56,11 +56,11 @@ remove_cluster() {
 
 # use_cluster NODES: gives this turn a cluster that lives on from row to row, and so stays warm.
 use_cluster() {
-    choose_cluster "lasting-$1"
+    choose_cluster "lasting-$1${OVER_TLS:+-tls}"
     if [[ -d $CLUSTER ]]; then
         "${SIDE}_thaw" "$CLUSTER"
     else
-        start_cluster "lasting-$1" "$1" "${KAFKA_FREEZABLE[@]}"
+        start_cluster "lasting-$1${OVER_TLS:+-tls}" "$1" "${KAFKA_FREEZABLE[@]}"
         warm_up
     fi
 }

@@ -149,6 +149,7 @@ coordd() {
 @test "mq-coordd logs in to etcd, and again when its token is void" {
     certify ca
     certify server ca IP:127.0.0.1
+    # shellcheck disable=SC2034 # for etcd.bash
     local ETCD_SCHEME=https ETCD_CURL_OPTIONS='--cacert ca.pem'
     ETCD_OPTIONS='--cert-file server.pem --key-file server.key --bcrypt-cost 4' start_etcd 1
     etcd_post 1 auth/user/add '{"name": "root", "password": "etcd-secret"}'

@@ -75,7 +75,7 @@ load security
     "${NEAR[@]}" mq-auth allow alice admin '*'
     stop_broker
     start_broker --listen 192.0.2.1:9092
-    export MQ_PASSWORD=pw
+    local -x MQ_PASSWORD=pw
     assert_fails 1 'wants a login' "${FAR[@]}" mq-topic list
     assert_fails 1 'add --tls' "${FAR[@]}" mq-topic list --user alice --mechanism plain
     assert_fails 1 'add --tls' "${FAR[@]}" mq-auth user add bob --user alice
@@ -129,7 +129,7 @@ load security
         script=${script//$host/127.0.0.1:$port}
         [[ $host != a:9092 ]] || MQ_BROKER=127.0.0.1:$port
     done
-    export MQ_NEW_PASSWORD=pw MQ_PASSWORD=pw
+    local -x MQ_NEW_PASSWORD=pw MQ_PASSWORD=pw
     local line count=0
     while read -r line; do
         if [[ $line == *'&' ]]; then
