@@ -79,6 +79,18 @@ static void describe_resource(struct request *request, const struct cluster_topi
     }
 }
 
+/* An id for the topic, this broker or all brokers. NULL if the request names none of them. */
+static const struct uuid *subject_of(const struct broker *broker, const struct cluster_topic *topic,
+                                     const struct describe_configs_request_resource *asked)
+{
+    if (asked->resource_type != KAFKA_RESOURCE_BROKER)
+        return asked->resource_type == KAFKA_RESOURCE_TOPIC && topic ? &topic->id : NULL;
+    int64_t id;
+    if (slice_to_int64(asked->resource_name, &id))
+        return id == broker->identity.broker_id ? &broker->process_id : NULL;
+    return asked->resource_name.size == 0 ? &broker->cluster.id : NULL;
+}
+
 void describe_configs_handle(struct request *request)
 {
     const struct describe_configs_request *body = request->body;
@@ -87,15 +99,7 @@ void describe_configs_handle(struct request *request)
     struct table described = {0}; /* so that a small request cannot ask for a huge answer */
     ARRAY_EACH (asked, body->resources) {
         const struct cluster_topic *topic = cluster_topic(&broker->cluster, asked->resource_name);
-        int64_t id = -1;
-        const struct uuid *subject = NULL;
-        if (asked->resource_type == KAFKA_RESOURCE_TOPIC && topic)
-            subject = &topic->id;
-        else if (asked->resource_type == KAFKA_RESOURCE_BROKER &&
-                 slice_to_int64(asked->resource_name, &id) && id == broker->identity.broker_id)
-            subject = &broker->process_id;
-        else if (asked->resource_type == KAFKA_RESOURCE_BROKER && asked->resource_name.size == 0)
-            subject = &broker->cluster.id;
+        const struct uuid *subject = subject_of(broker, topic, asked);
         if (subject && table_get(&described, SLICE_OF(*subject)))
             continue;
         struct describe_configs_response_result *answer =
@@ -104,7 +108,8 @@ void describe_configs_handle(struct request *request)
         answer->resource_name = asked->resource_name;
         if (subject) {
             table_put(&described, SLICE_OF(*subject), asked);
-            describe_resource(request, id < 0 ? topic : NULL, asked, answer);
+            describe_resource(request, asked->resource_type == KAFKA_RESOURCE_TOPIC ? topic : NULL,
+                              asked, answer);
         } else if (asked->resource_type == KAFKA_RESOURCE_TOPIC) {
             answer->error_code = KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
         } else {

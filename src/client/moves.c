@@ -17,7 +17,7 @@ question_about(const struct client *client, const struct plan *plan, struct aren
         return message;
     }
     ARRAY_EACH (move, plan->moves) {
-        if (plan_starts_topic(plan, move))
+        if (message.topics.count == 0 || plan_starts_topic(plan, move))
             WIRE_PUSH(arena, list_reassignments_request_topic, message.topics)->name =
                 slice_text(move->topic);
         WIRE_PUSH_VALUE(arena, ARRAY_LAST(message.topics).partition_indexes, move->partition);
@@ -116,7 +116,7 @@ static bool alter(struct client *client, const struct plan *plan, bool cancel, s
     struct arena arena = {0};
     struct alter_reassignments_request message = {.timeout_ms = request_timeout_ms(client)};
     ARRAY_EACH (move, plan->moves) {
-        if (plan_starts_topic(plan, move))
+        if (message.topics.count == 0 || plan_starts_topic(plan, move))
             WIRE_PUSH(&arena, alter_reassignments_request_topic, message.topics)->name =
                 slice_text(move->topic);
         struct alter_reassignments_request_partition *asked = WIRE_PUSH(

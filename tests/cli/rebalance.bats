@@ -43,13 +43,13 @@ now_ms() {
     seq 600 | mq-produce t
     assert_prints '' mq-replicate plan
     add_broker 4
-    mq-replicate plan >plan
-    assert_prints 3 grep -c $'^t\t[0-5]\t[1-3],[1-3]\t.*4' plan
-    assert_prints 3 grep -c '' plan
-    assert_prints '' mq-replicate apply --wait plan
+    mq-replicate plan >moves
+    assert_prints 3 grep -c $'^t\t[0-5]\t[1-3],[1-3]\t.*4' moves
+    assert_prints 3 grep -c '' moves
+    assert_prints '' mq-replicate apply --wait moves
     assert_regex "$(loads)" '^([12]/3 ?){4}$'
     assert_prints '' mq-replicate plan
-    assert_fails 1 'line 1: the plan is stale' mq-replicate apply plan
+    assert_fails 1 'line 1: the plan is stale' mq-replicate apply moves
     mq-consume t | sort -n | cmp - <(seq 600)
 }
 

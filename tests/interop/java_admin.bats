@@ -102,18 +102,19 @@ replicas_of() {
     kafka_start "$SANDBOX/work/kafka" 2 offsets.topic.num.partitions=1 \
         offsets.topic.replication.factor=1 group.initial.rebalance.delay.ms=0
     MQ_BROKER=$(cluster_brokers "$SANDBOX/work/kafka")
+    export MQ_BROKER
     mq-topic create t --assign 1,1
     log_lines 200000 | tee sent | mq-produce t
-    mq-replicate plan t >plan
-    assert_regex "$(<plan)" $'^t\t[01]\t1\t2$'
-    mq-replicate apply --throttle 1K plan
-    assert_fails 75 'moves are under way' mq-replicate apply plan
+    mq-replicate plan t >moves
+    assert_regex "$(<moves)" $'^t\t[01]\t1\t2$'
+    mq-replicate apply --throttle 1K moves
+    assert_fails 75 'moves are under way' mq-replicate apply moves
     run -0 broker_configs --describe --entity-name 2
     assert_line --partial 'follower.replication.throttled.rate=1024 '
     mq-replicate cancel
     wait_for prints '1 1' replicas_of t
 
-    mq-replicate apply --wait --throttle 1G plan
+    mq-replicate apply --wait --throttle 1G moves
     wait_for prints '' mq-replicate plan t
     wait_for prints '' throttle_of t
     run -0 broker_configs --describe

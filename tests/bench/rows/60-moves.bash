@@ -22,13 +22,13 @@ move_turn() {
 # All of the command, with its questions to the brokers. Every partition lies on the first two of
 # three brokers. Kafka has no planner to compare, and would take minutes over so many partitions.
 plan_turn() {
-    local topic count
+    local number count
     [[ $SIDE == mq ]] || return 0
     count=$(scaled 100)
     if ((RUN == 0)); then
         start_cluster planned 3
-        for ((topic = 0; topic < count; topic++)); do
-            mq-topic create "planned$topic" --assign "$(yes 1:2 | head -n 100 | paste -sd,)"
+        for ((number = 0; number < count; number++)); do
+            mq-topic create "planned$number" --assign "$(yes 1:2 | head -n 100 | paste -sd,)"
         done
         poll_until 120 mq-replicate status --check >/dev/null
     fi
