@@ -79,16 +79,17 @@ static void describe_resource(struct request *request, const struct cluster_topi
     }
 }
 
-/* An id for the topic, this broker or all brokers. NULL if the request names none of them. */
-static const struct uuid *subject_of(const struct broker *broker, const struct cluster_topic *topic,
-                                     const struct describe_configs_request_resource *asked)
+/* An id for the topic, this broker or all brokers. Empty if the request names none of them. */
+static struct slice subject_of(const struct broker *broker, const struct cluster_topic *topic,
+                               const struct describe_configs_request_resource *asked)
 {
     if (asked->resource_type != KAFKA_RESOURCE_BROKER)
-        return asked->resource_type == KAFKA_RESOURCE_TOPIC && topic ? &topic->id : NULL;
+        return asked->resource_type == KAFKA_RESOURCE_TOPIC && topic ? SLICE_OF(topic->id)
+                                                                     : SLICE_NULL;
     int64_t id;
     if (slice_to_int64(asked->resource_name, &id))
-        return id == broker->identity.broker_id ? &broker->process_id : NULL;
-    return asked->resource_name.size == 0 ? &broker->cluster.id : NULL;
+        return id == broker->identity.broker_id ? SLICE_OF(broker->process_id) : SLICE_NULL;
+    return asked->resource_name.size == 0 ? SLICE_OF(broker->cluster.id) : SLICE_NULL;
 }
 
 void describe_configs_handle(struct request *request)
@@ -99,15 +100,15 @@ void describe_configs_handle(struct request *request)
     struct table described = {0}; /* so that a small request cannot ask for a huge answer */
     ARRAY_EACH (asked, body->resources) {
         const struct cluster_topic *topic = cluster_topic(&broker->cluster, asked->resource_name);
-        const struct uuid *subject = subject_of(broker, topic, asked);
-        if (subject && table_get(&described, SLICE_OF(*subject)))
+        struct slice subject = subject_of(broker, topic, asked);
+        if (subject.size > 0 && table_get(&described, subject))
             continue;
         struct describe_configs_response_result *answer =
             WIRE_PUSH(&request->arena, describe_configs_response_result, response->results);
         answer->resource_type = asked->resource_type;
         answer->resource_name = asked->resource_name;
-        if (subject) {
-            table_put(&described, SLICE_OF(*subject), asked);
+        if (subject.size > 0) {
+            table_put(&described, subject, asked);
             describe_resource(request, asked->resource_type == KAFKA_RESOURCE_TOPIC ? topic : NULL,
                               asked, answer);
         } else if (asked->resource_type == KAFKA_RESOURCE_TOPIC) {
