@@ -53,7 +53,7 @@ void tenure_start(struct tenure *tenure, struct client *client, const char *topi
                   bool takeover, const struct producer_options *options)
 {
     char *id = memory_printf(SHIPPERS_ID_PREFIX "%s/%s", name, topic);
-    *tenure = (struct tenure){.ledger = {client, topic, name},
+    *tenure = (struct tenure){.ledger = {.client = client, .topic = topic, .name = name},
                               .transaction =
                                   transaction_create(client, id, TENURE_TRANSACTION_MS, options),
                               .process = describe_process(getpid()),

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2030,SC2031 # each test sets its own password
 # TLS, logging in from near and far, and the cluster's key.
 
 load helpers
