@@ -14,7 +14,7 @@ join() {
     BROKER=stranger start_broker
     seq 5 | mq-produce t
     BROKER=stranger stop_broker
-    start_cluster 2 --set broker.session.timeout.ms=1000
+    start_cluster 2 --set broker.session.timeout.ms=60000
 
     run -1 join twin --id 2
     assert_output --partial "broker 2 is already running at $(address_of 2)"

@@ -5,10 +5,11 @@ load helpers
 load tools
 load cluster
 
-STEADY=(--set auto.leader.rebalance.enable=false)
+# A broker that a busy machine holds up must not count as dead. A killed one does at once.
+STEADY=(--set auto.leader.rebalance.enable=false --set broker.session.timeout.ms=60000)
 
 @test "brokers and status show what is there, and --check what is missing" {
-    start_cluster 2 "${STEADY[@]}" --set broker.session.timeout.ms=60000
+    start_cluster 2 "${STEADY[@]}"
     add_broker 3 --rack 'east "1"'
     mq-topic create t --assign 1:2,2:3
     seq 1000 | mq-produce t -p 0
@@ -34,7 +35,7 @@ STEADY=(--set auto.leader.rebalance.enable=false)
 }
 
 @test "status shows how far a replica lags" {
-    start_cluster 1 --set broker.session.timeout.ms=60000
+    start_cluster 1 "${STEADY[@]}"
     add_broker 2
     mq-topic create t --assign 1:2
     # It answers, but cannot write.
