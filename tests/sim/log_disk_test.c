@@ -73,6 +73,19 @@ SEEDED_TEST(a_store_stops_and_starts_on_a_full_disk, 12)
     rig_end();
 }
 
+TEST(a_start_with_no_room_to_replay_the_journal_is_refused_and_loses_nothing)
+{
+    rig_fill(rig_begin_with_log(1, &rig_settings), 20, 3 * KIB);
+    process_kill(rig.process);
+    storage_cut(rig_segment_path(0, 0).text, 0);
+    rig.faults->space_bytes = storage_used_bytes(rig.machine) + 8 * KIB;
+    CHECK(!rig_try_open() && error_is_disk_full(&rig.error));
+    rig.faults->space_bytes = 0;
+    rig_open();
+    CHECK(rig_read(rig_find(0), 0, NULL, NULL) == 20 && rig_find(0)->health == LOG_HEALTHY);
+    rig_end();
+}
+
 TEST(a_full_disk_is_mentioned_once_however_long_it_lasts)
 {
     begin_full(1);
