@@ -10,6 +10,10 @@
 /* A coordinator answers each beat, so one that is silent for this long is frozen or cut off. */
 #define SILENCE_MS 1500
 
+/* A broker that was held up for this long may have been given up for dead. It waits as long again
+ * to find out. */
+#define HELD_UP_MS SECOND_MS
+
 #define RETRY_MS 50
 #define SLOWEST_RETRY_MS 250
 
@@ -58,6 +62,26 @@ static void on_closed(void *owner, const struct error *why)
     link_lost(owner, why);
 }
 
+static bool was_held_up(const struct link *link)
+{
+    return clock_steady_ms() - link->beat_ms >= HELD_UP_MS;
+}
+
+static void note_beat(struct link *link)
+{
+    if (was_held_up(link)) {
+        link->doubt_until_ms = clock_steady_ms() + HELD_UP_MS;
+        link->doubt_id = link->last_correlation_id % INT32_MAX + 1;
+    }
+    link->beat_ms = clock_steady_ms();
+}
+
+bool link_may_be_behind(const struct link *link)
+{
+    return link->broker->service == NULL &&
+           (was_held_up(link) || clock_steady_ms() < link->doubt_until_ms);
+}
+
 static void beat(void *owner)
 {
     struct link *link = owner;
@@ -65,7 +89,7 @@ static void beat(void *owner)
     /* If this process was held up itself, the answers are waiting to be read. */
     if (now_ms - link->beat_ms > 2 * BEAT_MS)
         link->heard_ms = now_ms;
-    link->beat_ms = now_ms;
+    note_beat(link);
     int64_t patience_ms = SILENCE_MS * (link->status == LINK_UP ? 1 : 1 + link->silences % 4);
     if (now_ms - link->heard_ms > patience_ms && link->broker->service == NULL) {
         struct error why;
@@ -109,6 +133,7 @@ static void try_again(void *owner)
 
 void link_connect(struct link *link)
 {
+    note_beat(link);
     /* What it claims to know must include all that it has been sent. */
     if (link->inbox.count > 0) {
         timer_start(&link->timer, link->broker->loop, 1, try_again, link);
@@ -117,7 +142,7 @@ void link_connect(struct link *link)
     if (link->channel == NULL && (link->channel = open_channel(link)) == NULL)
         return;
     link->status = LINK_REGISTERING;
-    link->heard_ms = link->beat_ms = clock_steady_ms();
+    link->heard_ms = clock_steady_ms();
     send_registration(link);
     timer_start(&link->timer, link->broker->loop, BEAT_MS, beat, link);
 }
@@ -213,7 +238,7 @@ static void send_call(struct link *link, struct link_call *call)
 void link_came_up(struct link *link)
 {
     link->status = LINK_UP;
-    link->refused_since_ms = link->down_since_ms = 0;
+    link->refused_since_ms = link->down_since_ms = link->doubt_until_ms = 0;
     link->silences = 0;
     if (link->complaint.message[0])
         notice("the coordinator is there now");

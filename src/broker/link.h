@@ -26,6 +26,10 @@ void link_free(struct link *link, loop_callback *done, void *owner);
 /* Whether calls go out at once. */
 bool link_is_up(const struct link *link);
 
+/* Whether the broker has just been held up, and has yet to hear what changed meanwhile. That lasts
+ * a second at most, since the coordinator may be away. */
+bool link_may_be_behind(const struct link *link);
+
 /* A request to the coordinator. The caller fills in all but the last two. */
 struct link_call {
     const struct wire_api *api;

@@ -76,6 +76,8 @@ static void apply_change(struct link *link, const struct delivery *item)
 
 static void finish_call(struct link *link, const struct delivery *item)
 {
+    if (item->correlation_id == link->doubt_id && link_is_up(link) && !item->stale)
+        link->doubt_until_ms = 0;
     LIST_EACH (call, &link->sent, struct link_call, link) {
         if (call->correlation_id != item->correlation_id || item->stale)
             continue;

@@ -19,7 +19,9 @@ struct link {
     int32_t register_id;
     int64_t heard_ms;
     int64_t beat_ms;
-    int silences;  /* in a row; a large state may need a longer wait */
+    int64_t doubt_until_ms; /* after it was held up */
+    int32_t doubt_id;       /* of the first request since; an answer ends the doubt */
+    int silences;           /* in a row; a large state may need a longer wait */
     bool admitted; /* by the coordinator, though the state that it sent may not be stored yet */
     int64_t refused_since_ms; /* as a duplicate; 0 if it is not */
     int64_t down_since_ms;

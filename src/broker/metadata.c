@@ -6,6 +6,7 @@
 #include "broker/principal.h"
 
 #define CREATE_WAIT_MS (2 * SECOND_MS)
+#define NEWS_POLL_MS 5
 
 static void describe_partition(const struct cluster *cluster, const struct cluster_partition *state,
                                struct metadata_response_partition *answer, struct arena *arena)
@@ -142,7 +143,7 @@ static void answer_metadata(struct request *request, void *created)
     request_respond(request);
 }
 
-void metadata_handle(struct request *request)
+static void create_and_answer(struct request *request)
 {
     const struct metadata_request *body = request->body;
     struct create_topics_request *creation = WIRE_NEW(&request->arena, create_topics_request);
@@ -158,6 +159,31 @@ void metadata_handle(struct request *request)
                      CREATE_WAIT_MS, answer_metadata);
     else
         answer_metadata(request, NULL);
+}
+
+static void stop_waiting(struct request *request)
+{
+    timer_stop(request->work);
+    answer_metadata(request, NULL);
+}
+
+/* Older clients believe the last answer, and would leave a new leader for the one that froze. */
+static void await_news(void *owner)
+{
+    struct request *request = owner;
+    if (link_may_be_behind(request->broker->link)) {
+        request->hurry = stop_waiting;
+        timer_start(request->work, request->broker->loop, NEWS_POLL_MS, await_news, request);
+    } else {
+        request->hurry = NULL;
+        create_and_answer(request);
+    }
+}
+
+void metadata_handle(struct request *request)
+{
+    request->work = ARENA_NEW(&request->arena, struct timer);
+    await_news(request);
 }
 
 void metadata_describe_cluster(struct request *request)

@@ -106,6 +106,31 @@ TEST(a_leader_that_may_be_deposed_gives_no_final_refusal_for_what_its_successor_
     story_end("a a");
 }
 
+/* What broker 1 answers on waking to a question that came while it was frozen. */
+static int32_t leader_named_after_a_freeze(void)
+{
+    static struct caller caller;
+    struct metadata_request request = {.topics.count = WIRE_NULL_ARRAY};
+    caller_await(caller_start(&caller, 1, &metadata_api, &request));
+    node_pause(fleet_broker(1), true);
+    struct pending *pending = caller_start(&caller, 1, &metadata_api, &request);
+    world_run(5 * SECOND_MS);
+    node_pause(fleet_broker(1), false);
+    const void *response = caller_await(pending);
+    caller_hang_up(&caller);
+    CHECK(response != NULL);
+    return ONLY_ANSWER(metadata, response).leader_id;
+}
+
+SEEDED_TEST(a_thawed_leader_names_its_successor_or_with_no_coordinator_itself, 4)
+{
+    story_begin(seed, BROKERS(1, 2, 3), NULL);
+    if (seed % 2)
+        story_stop(fleet.coordinators);
+    CHECK_EQUAL(leader_named_after_a_freeze(), seed % 2 ? 1 : 2);
+    fleet_end();
+}
+
 TEST(kip_207_a_new_leader_never_shows_an_earlier_end)
 {
     story_begin(1, BROKERS(1, 2, 3), NULL);
