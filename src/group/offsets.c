@@ -149,12 +149,12 @@ static int compare_positions(const void *a, const void *b)
 static bool tell_all(struct shard_call *call, const struct group *group, bool require_stable)
 {
     const struct position **sorted = (const struct position **)arena_allocate(
-        call->arena, group->positions.count, sizeof *sorted);
+        call->arena, group->positions.count, sizeof(void *));
     size_t count = 0;
     TABLE_EACH (position, &group->positions, struct position)
         if (position->committed || require_stable)
             sorted[count++] = position;
-    qsort((void *)sorted, count, sizeof *sorted, compare_positions);
+    qsort((void *)sorted, count, sizeof(void *), compare_positions);
     bool stable = true;
     for (size_t i = 0; i < count; i++)
         stable &= tell(call, sorted[i]->topic, sorted[i]->partition, sorted[i]);

@@ -109,7 +109,7 @@ static void hear(struct dealer *dealer, const void *response, int code)
         reader->self.id[0] = '\0';
     if (out_of_step || dealer->api == &leave_group_api)
         reader->phase = JOIN;
-    else if (code == KAFKA_NONE)
+    else if (response && code == KAFKA_NONE)
         hear_success(reader, response);
 }
 

@@ -123,6 +123,17 @@ TEST(a_coordinator_does_not_serve_from_a_log_with_damage_in_it)
     fleet_end();
 }
 
+TEST(a_request_that_names_too_many_groups_ends_its_connection)
+{
+    begin(1);
+    struct describe_groups_request request = {0};
+    for (int i = 0; i <= 100000; i++)
+        WIRE_PUSH_VALUE(ARENA, request.groups, slice_text("g"));
+    CHECK(caller_await(caller_start(NULL, 1, &describe_groups_api, &request)) == NULL);
+    CHECK_CONTAINS(world_notices(), "the limit is 100000");
+    fleet_end();
+}
+
 /* How long a heartbeat from that software takes, with a commit behind it or not. */
 static int64_t heartbeat_ms(const char *software, bool followed)
 {
@@ -177,9 +188,10 @@ TEST(a_million_commits_leave_the_topic_small_and_a_restart_little_to_read)
             partition->offset = sent;
         caller_send(&caller, 1, &offset_commit_api, request, count_answer, &answered);
         if (sent % IN_FLIGHT == 0)
-            AWAIT(answered == sent);
+            AWAIT(caller.calls.count == 0);
     }
     caller_hang_up(&caller);
+    CHECK_EQUAL(answered, REQUESTS);
     CHECK_EQUAL(offsets_log(1)->end_offset, 1000000);
     AWAIT(offsets_log(1)->size_bytes < 2 * MIB);
 
