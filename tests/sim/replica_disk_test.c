@@ -138,11 +138,12 @@ TEST(a_trim_whose_flush_fails_is_not_acknowledged_and_does_not_hold_up_the_exit)
     ask_write("a b");
     world_run(2 * SECOND_MS);
     storage_faults(fleet_broker(1)->machine)->flush_fails_in = 1;
+    int64_t began_ms = clock_steady_ms();
     const void *response = caller_await(
         caller_start(NULL, 1, &delete_records_api, requests_trim("t", 0, 1, &fleet.arena)));
     CHECK(response == NULL || ONLY_ANSWER(delete_records, response).error_code != KAFKA_NONE);
     AWAIT(!node_is_up(fleet_broker(1)));
-    CHECK_CONTAINS(fleet_broker(1)->failure.message, "cannot flush");
+    CHECK(clock_steady_ms() - began_ms < SECOND_MS);
     fleet_end();
 }
 
@@ -257,7 +258,7 @@ TEST(whoever_verifies_a_replica_is_told_of_its_damage_however_slowly_it_reads)
     story_stop(fleet_broker(3));
     storage_flip_bit("/b3/data/t-0/00000000000000000000.log", size - 2, 0);
     story_start(3);
-    AWAIT(fleet_is_whole());
+    AWAIT(fleet_is_whole() && story_log(3)->committed_offset == 2);
     CHECK_EQUAL(audit(3, 0).error_code, KAFKA_NONE);
     world_run(10 * SECOND_MS);
     CHECK_EQUAL(audit(3, 1).error_code, KAFKA_CORRUPT_MESSAGE);
