@@ -39,11 +39,14 @@ static bool check_answer(const struct credentials *credentials, const struct cal
                          kafka_error_text(response->error_code));
     }
     const struct sasl_authenticate_response *response = call->response;
+    struct slice password = buffer_slice(&credentials->password);
+    bool padded = slice_trim(password).size < password.size;
     return call->api != &sasl_authenticate_api || response->error_code == KAFKA_NONE ||
-           error_set(error, ERROR_FAILED, "cannot log in as %s: %.*s", credentials->user,
+           error_set(error, ERROR_FAILED, "cannot log in as %s: %.*s%s", credentials->user,
                      SLICE_PRINT(response->error_message.size > 0
                                      ? response->error_message
-                                     : slice_text(kafka_error_text(response->error_code))));
+                                     : slice_text(kafka_error_text(response->error_code))),
+                     padded ? "; the blanks around the password count as part of it" : "");
 }
 
 /* Leaves `token` empty when there is no more to say. */

@@ -23,6 +23,7 @@ setup() {
     assert_prints $'alice\tSCRAM-SHA-256,SCRAM-SHA-512' mq-auth user list
     assert_fails 1 'password is wrong' as_user alice mq-topic list --mechanism plain
     assert_fails 1 'password is wrong' as_user second-secret mq-topic list
+    assert_fails 1 'blanks around' env MQ_PASSWORD='second-secret ' mq-topic list --user alice
     MQ_PASSWORD=second-secret mq-topic list --user alice
     run -1 grep -r -e pw-alice -e second-secret broker broker.log
     mq-auth user delete alice
