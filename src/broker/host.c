@@ -5,6 +5,7 @@
 #include "record/checksum.h"
 
 /* In the broker's ticks, of which there are four a second. */
+#define NEWS_WAIT_TICKS 1
 #define LOAD_WAIT_TICKS 8
 #define COMMIT_WAIT_TICKS 20
 
@@ -105,7 +106,7 @@ void hosts_submit(struct broker *broker, struct ticket *ticket)
         refuse(ticket, KAFKA_NOT_COORDINATOR);
     else if (partition && is_serving(partition->host))
         hand_over(partition->host, ticket);
-    else if (ticket->ticks > LOAD_WAIT_TICKS)
+    else if (ticket->ticks > (state ? LOAD_WAIT_TICKS : NEWS_WAIT_TICKS))
         refuse(ticket, state ? KAFKA_COORDINATOR_LOAD_IN_PROGRESS : KAFKA_NOT_COORDINATOR);
     else if (ticket->link.list == NULL)
         list_append(&broker->waiting_tickets, &ticket->link);

@@ -49,6 +49,16 @@ SEEDED_TEST(the_very_first_client_of_a_cluster_is_never_told_to_try_again, 10)
     fleet_end();
 }
 
+TEST(a_client_that_has_not_asked_for_the_coordinator_of_a_new_cluster_is_soon_told_to)
+{
+    fleet_begin(1, (struct fleet_plan){1, 0, NULL});
+    ask_create((struct topic_plan){.name = "t"});
+    int64_t began_ms = clock_steady_ms();
+    CHECK_EQUAL(code_of(start_commit(1, 1)), KAFKA_NOT_COORDINATOR);
+    CHECK(clock_steady_ms() - began_ms < SECOND_MS);
+    fleet_end();
+}
+
 TEST(a_commit_that_a_cut_off_coordinator_took_is_neither_acknowledged_nor_shown)
 {
     begin(3);
