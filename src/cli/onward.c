@@ -145,8 +145,9 @@ static bool add_positions(struct onward *onward, struct error *error)
         if (claim->done == claim->committed)
             continue;
         if (message.topics.count == 0 || !slice_is(ARRAY_LAST(message.topics).name, name))
-            WIRE_PUSH(&arena, txn_offset_commit_request_topic, message.topics)->name =
-                slice_text(name);
+            *WIRE_PUSH(&arena, txn_offset_commit_request_topic, message.topics) =
+                (struct txn_offset_commit_request_topic){
+                    .name = slice_text(name), .read_from = catalog_id_of(share->client, name)};
         *WIRE_PUSH(&arena, txn_offset_commit_request_partition,
                    ARRAY_LAST(message.topics).partitions) =
             (struct txn_offset_commit_request_partition){claim->span.partition, claim->done, -1,

@@ -136,6 +136,13 @@ bool bookmarks_refresh(struct coordinator *group, struct bookmarks *bookmarks, s
     return fetched;
 }
 
+bool bookmarks_fail_commit(int code, int *denials, struct error *error)
+{
+    if (code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION && ++*denials > DENIALS_MAX)
+        error->kind = ERROR_FAILED;
+    return false;
+}
+
 struct commit {
     struct bookmarks_committer *committer;
     int denials;
@@ -153,9 +160,7 @@ static bool read_commit(void *owner, const void *answer, struct error *error)
             commit->committer->refused =
                 code == KAFKA_ILLEGAL_GENERATION || code == KAFKA_UNKNOWN_MEMBER_ID ||
                 code == KAFKA_REBALANCE_IN_PROGRESS || code == KAFKA_FENCED_INSTANCE_ID;
-            if (code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION && ++commit->denials > DENIALS_MAX)
-                error->kind = ERROR_FAILED;
-            return false;
+            return bookmarks_fail_commit(code, &commit->denials, error);
         }
     }
     return true;
@@ -173,8 +178,10 @@ bool bookmarks_commit(struct coordinator *group, struct bookmarks_committer *com
         .retention_time_ms = -1};
     ARRAY_EACH (each, bookmarks->list) {
         if (message.topics.count == 0 || !slice_is(ARRAY_LAST(message.topics).name, each->topic))
-            WIRE_PUSH(&arena, offset_commit_request_topic, message.topics)->name =
-                slice_text(each->topic);
+            *WIRE_PUSH(&arena, offset_commit_request_topic, message.topics) =
+                (struct offset_commit_request_topic){.name = slice_text(each->topic),
+                                                     .read_from =
+                                                         catalog_id_of(group->client, each->topic)};
         *WIRE_PUSH(&arena, offset_commit_request_partition, ARRAY_LAST(message.topics).partitions) =
             (struct offset_commit_request_partition){each->partition, each->offset, -1, each->note};
     }

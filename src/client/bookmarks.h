@@ -54,3 +54,7 @@ bool bookmarks_commit(struct coordinator *group, struct bookmarks_committer *com
 /* Has the group forget its positions in those partitions. */
 bool bookmarks_delete(struct coordinator *group, const struct bookmarks *bookmarks,
                       struct error *error);
+
+/* For a commit's error. It becomes final once the topic has been denied so often that it must
+ * be gone. Returns false. */
+bool bookmarks_fail_commit(int code, int *denials, struct error *error);

@@ -43,6 +43,12 @@ struct catalog_topic *catalog_get(const struct client *client, struct slice name
     return table_get(&client->catalog.topics, name);
 }
 
+struct uuid catalog_id_of(const struct client *client, const char *name)
+{
+    const struct catalog_topic *topic = catalog_get(client, slice_text(name));
+    return topic ? topic->id : (struct uuid){0};
+}
+
 const struct catalog_partition *catalog_partition_of(const struct client *client,
                                                      const struct span *span)
 {

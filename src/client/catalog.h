@@ -63,6 +63,9 @@ void catalog_forget(struct client *client);
 /* NULL if it was never added or listed. */
 struct catalog_topic *catalog_get(const struct client *client, struct slice name);
 
+/* The id that the topic had when it was first seen, or none. */
+struct uuid catalog_id_of(const struct client *client, const char *name);
+
 /* It must be there. It may move whenever the client waits. */
 const struct catalog_partition *catalog_partition_of(const struct client *client,
                                                      const struct span *span);

@@ -1,6 +1,7 @@
 #include "client/transaction.h"
 
 #include "base/clock.h"
+#include "client/bookmarks.h"
 #include "client/consumer.h"
 #include "client/coordinator.h"
 #include "client/delivery.h"
@@ -33,6 +34,8 @@ struct exchange {
     int code;
     int busy_count;
     bool uncertain; /* an earlier try may have taken effect, or may yet */
+    bool commits_offsets;
+    int denials;
 };
 
 static void explain(void *owner, int code, struct error *error)
@@ -67,7 +70,8 @@ static bool read_answer(void *owner, const void *response, struct error *error)
     if (code == KAFKA_CONCURRENT_TRANSACTIONS && exchange->busy_count < PAUSED_TRIES)
         return true;
     exchange->uncertain |= kafka_error_retriable(code) && code != KAFKA_CONCURRENT_TRANSACTIONS;
-    return call_check_code(code, SLICE_NULL, error);
+    return call_check_code(code, SLICE_NULL, error) ||
+           (exchange->commits_offsets && bookmarks_fail_commit(code, &exchange->denials, error));
 }
 
 static bool ask(struct exchange *exchange, struct coordinator *coordinator,
@@ -270,8 +274,8 @@ bool transaction_add_offsets(struct transaction *transaction,
     announce(transaction);
     return (ask(&(struct exchange){transaction, .code_of = group_code}, &transaction->coordinator,
                 &add_offsets_to_txn_api, &group, error) &&
-            ask(&(struct exchange){transaction, .code_of = offsets_code}, &transaction->group,
-                &txn_offset_commit_api, &message, error)) ||
+            ask(&(struct exchange){transaction, .code_of = offsets_code, .commits_offsets = true},
+                &transaction->group, &txn_offset_commit_api, &message, error)) ||
            error_wrap(error, "group %s", transaction->group_id);
 }
 

@@ -53,7 +53,9 @@ static enum kafka_error commit_one(struct group *group, struct slice name, int32
 {
     const struct shard *shard = group_shard(group);
     const struct cluster_topic *topic = cluster_topic(shard->cluster, name);
-    if (cluster_partition(topic, index) == NULL)
+    /* A position in an earlier topic of that name would skip this one's first records. */
+    if (cluster_partition(topic, index) == NULL ||
+        (!uuid_is_none(value.topic_id) && !uuid_equal(value.topic_id, topic->id)))
         return KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
     if ((int64_t)value.metadata.size > shard->cluster->config.offset_metadata_max_bytes)
         return KAFKA_OFFSET_METADATA_TOO_LARGE;
@@ -74,7 +76,8 @@ static enum kafka_error commit_one(struct group *group, struct slice name, int32
                    commit_one(group, topic->name, partition->index,                                \
                               (struct position_value){.offset = partition->offset,                 \
                                                       .leader_epoch = partition->leader_epoch,     \
-                                                      .metadata = partition->metadata},            \
+                                                      .metadata = partition->metadata,             \
+                                                      .topic_id = topic->read_from},               \
                               producer_id))
 
 void offsets_commit(struct groups *groups, struct shard_call *call)

@@ -185,6 +185,15 @@ setup() {
     assert_prints 6 positions_of g
 }
 
+@test "a position in a topic that was deleted meanwhile is not committed for its successor" {
+    local anew='mq-topic delete t && seq 11 20 | mq-produce t'
+    seq 5 | mq-produce t
+    assert_fails 1 'cannot commit' mq-consume -g g --exec "$anew" t
+    mq-consume -g g t | cmp - <(seq 11 20)
+    assert_fails 1 'group h' timeout "$WAIT_SECONDS" mq-consume -f -g h --into u --exec "$anew" t
+    mq-consume -g h t | cmp - <(seq 11 20)
+}
+
 @test "SIGTERM lets the running command finish, and commits it" {
     seq 4 | mq-produce t
     spawn mq-consume -g g --batch 2 --exec "$GATED" t >out
