@@ -13,6 +13,7 @@ struct bundler {
     struct output holder;
     struct list bundles;
     struct bundle *full; /* one that has a whole batch */
+    struct buffer spare; /* the last bundle's text, whose pages are warm */
     size_t held_bytes;
     int64_t first_held_ms;
     bool skipped; /* a claim has moved with no record to show for it */
@@ -75,6 +76,11 @@ static void release(struct bundler *bundler, struct bundle *bundle)
         bundler->share->listing->left++;
     bundler->held_bytes -= size_of(bundle);
     bundle->claim->held = NULL;
+    if (bundle->text.size > bundler->spare.capacity / 2) {
+        buffer_free(&bundler->spare);
+        bundler->spare = (struct buffer){bundle->text.data, 0, bundle->text.capacity};
+        bundle->text = (struct buffer){0};
+    }
     bundle_free(bundle);
 }
 
@@ -89,8 +95,11 @@ static bool take(struct sink *sink, struct claim *claim, struct reader *reader, 
     if (bundle == NULL) {
         bundle = claim->held = MEMORY_NEW(struct bundle);
         bundle->claim = claim;
-        if (bundler->bundles.count == 0)
+        if (bundler->bundles.count == 0) {
             bundler->first_held_ms = clock_steady_ms();
+            bundle->text = bundler->spare;
+            bundler->spare = (struct buffer){0};
+        }
         list_append(&bundler->bundles, &bundle->link);
     }
     size_t before_bytes = size_of(bundle);
@@ -179,6 +188,7 @@ static void close_bundler(struct sink *sink)
 {
     struct bundler *bundler = bundler_of(sink);
     bundler->outlet->close(bundler->outlet);
+    buffer_free(&bundler->spare);
     memory_free(bundler);
 }
 

@@ -40,6 +40,7 @@ bool onward_open(struct onward *onward, struct error *error)
     if (onward->into) {
         member->sweep.found_dead = fence;
         member->sweep.owner = onward;
+        onward->share->transactional = true;
         onward->transaction = transaction_of(onward, &member->seat);
         onward->producer = transaction_producer(onward->transaction);
         if (!transaction_start(onward->transaction, error))

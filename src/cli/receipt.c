@@ -56,6 +56,30 @@ static void on_flushed(void *owner)
     loop_stop(receipt->output->loop);
 }
 
+static void start_flush(struct receipt *receipt)
+{
+    receipt->flushing = true;
+    receipt->flushing_bytes = receipt->output->written_bytes;
+    job_submit(receipt->output->loop, LANE_CHECKPOINT, flush_file, on_flushed, receipt);
+}
+
+static bool check_flush(const struct receipt *receipt, struct error *error)
+{
+    errno = receipt->flush_errno;
+    return errno == 0 || error_system(error, "cannot flush standard output to disk");
+}
+
+bool receipt_flush(struct loop *loop, struct error *error)
+{
+    struct output output = {.loop = loop};
+    struct receipt receipt;
+    receipt_open(&receipt, &output);
+    if (receipt.kind == RECEIPT_FILE)
+        start_flush(&receipt);
+    receipt_close(&receipt);
+    return check_flush(&receipt, error);
+}
+
 /* Too much, if another writer shares the pipe or a write is under way; that errs on the safe side.
  */
 static int64_t unread_bytes(const struct receipt *receipt)
@@ -82,17 +106,13 @@ bool receipt_update(struct receipt *receipt, bool flush, struct error *error)
     }
     if (receipt->flushing || receipt->delivered_bytes == written_bytes)
         return true;
-    if (receipt->flush_errno != 0) {
-        errno = receipt->flush_errno;
-        return error_system(error, "cannot flush standard output to disk");
-    }
+    if (!check_flush(receipt, error))
+        return false;
     if (receipt->kind != RECEIPT_FILE) {
         int64_t taken_bytes = written_bytes - unread_bytes(receipt);
         receipt->delivered_bytes = MAX(receipt->delivered_bytes, taken_bytes);
     } else if (flush) {
-        receipt->flushing = true;
-        receipt->flushing_bytes = written_bytes;
-        job_submit(receipt->output->loop, LANE_CHECKPOINT, flush_file, on_flushed, receipt);
+        start_flush(receipt);
     }
     return true;
 }

@@ -35,6 +35,9 @@ static inline bool receipt_has_reader(const struct receipt *receipt)
  * done. It fails if a flush has. */
 bool receipt_update(struct receipt *receipt, bool flush, struct error *error);
 
+/* For what a command has written there: if standard output is a file, returns once it is flushed. */
+bool receipt_flush(struct loop *loop, struct error *error);
+
 /* How much may be on its way: about what the reader takes in a second. So a slow reader soon
  * catches up when its partitions are to change hands. */
 int64_t receipt_allowance_bytes(const struct receipt *receipt);

@@ -196,6 +196,8 @@ bool share_run(struct share *share, struct sink *sink, struct error *error)
         interrupt_catch(share->client->loop);
         sound = play_rounds(share, sink, error);
     }
+    if (sound && share->transactional && !share_is_lost(share)) /* for the script's next line */
+        bookmarks_refresh(&share->member.coordinator, &share->assigned, &(struct error){0});
     if (share->member.coordinator.client)
         member_close(&share->member);
     interrupt_release();

@@ -68,6 +68,7 @@ struct share {
     struct listing *listing;
     struct slice note; /* goes with every commit */
 
+    bool transactional; /* its commits take effect a moment after they are made */
     struct member member;
     struct bookmarks starts; /* in topics where the group had no position when we began */
     struct bookmarks ends;

@@ -1,6 +1,7 @@
 #include "cli/stage.h"
 
 #include "cli/child.h"
+#include "cli/receipt.h"
 
 #include <inttypes.h>
 #include <sysexits.h>
@@ -69,6 +70,9 @@ static bool complete(struct stage *stage, struct slab slab, struct spool *output
 {
     struct onward *onward = &stage->onward;
     struct claim *claim = slab.bundle->claim;
+    if (stage->share->commit == SHARE_AFTER && onward->into == NULL &&
+        !receipt_flush(stage->share->client->loop, error))
+        return false;
     if (stage->share->commit != SHARE_BEFORE) {
         if (!share_confirm(stage->share, error))
             return false;

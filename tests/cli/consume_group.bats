@@ -50,10 +50,12 @@ setup() {
     command -v strace || skip "strace is not installed"
     strace -o /dev/null true || skip "tracing is not allowed here"
     seq 3 | mq-produce t
-    run -1 bash -c 'ASAN_OPTIONS=detect_leaks=0 strace -f -o /dev/null -e trace=fdatasync \
-        -e inject=fdatasync:error=EIO mq-consume -g g t >out'
-    assert_output --partial 'cannot flush standard output'
-    assert_prints 0 positions_of g
+    for how in '' --exec=cat; do
+        run -1 bash -c "ASAN_OPTIONS=detect_leaks=0 strace -f -o /dev/null -e trace=fdatasync \
+            -e inject=fdatasync:error=EIO mq-consume -g g $how t >out"
+        assert_output --partial 'cannot flush standard output'
+        assert_prints 0 positions_of g
+    done
     mq-consume -g g t >out
     assert_prints 3 positions_of g
 }
