@@ -35,7 +35,7 @@ static inline bool receipt_has_reader(const struct receipt *receipt)
  * done. It fails if a flush has. */
 bool receipt_update(struct receipt *receipt, bool flush, struct error *error);
 
-/* For what a command has written there: if standard output is a file, returns once it is flushed. */
+/* For what a command has written: if standard output is a file, returns once it is flushed. */
 bool receipt_flush(struct loop *loop, struct error *error);
 
 /* How much may be on its way: about what the reader takes in a second. So a slow reader soon

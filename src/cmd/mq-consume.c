@@ -134,8 +134,8 @@ static bool check_group_options(struct operands topics, struct error *error)
     if (settings.dead_letter && settings.commit == SHARE_NEVER)
         return error_set(error, ERROR_USAGE, "--commit never only looks, and has no --dead-letter");
     for (int32_t i = 0; i < topics.count; i++)
-        if (slice_is(slice_text(settings.into), topics.items[i]) ||
-            slice_is(slice_text(settings.dead_letter), topics.items[i]))
+        if ((settings.into && strcmp(settings.into, topics.items[i]) == 0) ||
+            (settings.dead_letter && strcmp(settings.dead_letter, topics.items[i]) == 0))
             return error_set(error, ERROR_USAGE, "topic %s would feed itself", topics.items[i]);
     return check_needs(error) && option_check_exclusive(&options, "group partition", error) &&
            option_check_exclusive(&options, "group dir", error) &&

@@ -47,12 +47,11 @@ setup() {
 }
 
 @test "a file is flushed before the commit" {
-    command -v strace || skip "strace is not installed"
-    strace -o /dev/null true || skip "tracing is not allowed here"
+    local how library=${MQ_TEST_BUILD:-$ROOT/build/plain}/tests/fault/preload/bad-flush.so
     seq 3 | mq-produce t
     for how in '' --exec=cat; do
-        run -1 bash -c "ASAN_OPTIONS=detect_leaks=0 strace -f -o /dev/null -e trace=fdatasync \
-            -e inject=fdatasync:error=EIO mq-consume -g g $how t >out"
+        touch trigger
+        run -1 bash -c "LD_PRELOAD=$library MQ_TEST_BAD_FLUSH=trigger mq-consume -g g $how t >out"
         assert_output --partial 'cannot flush standard output'
         assert_prints 0 positions_of g
     done

@@ -130,24 +130,42 @@ sessions_pass() {
     has_lines 1 kcat.out
 }
 
+@test "a follower outlasts each broker with no repeats, and a signal ends it in an outage" {
+    start_cluster 3
+    mq-topic create t
+    member only
+    local node only=$PID
+    wait_for has_members g 1
+    for node in 1 2 3; do
+        kill_nodes "$node"
+        echo "$node" | mq-produce t
+        wait_for prints "$node" positions_of g
+        start_nodes "$node"
+        wait_for all_in_sync
+    done
+    assert_each_once 3
+    kill_nodes 1 2 3
+    terminate "$only"
+}
+
 # churn MEMBERS: kills and restarts members of two groups, one of each kind, while numbers flow.
 # A member's files are new each time, since a kill may tear the last line.
 churn() {
-    local -A pids
+    local -A running
     local turn mode slot
     for ((turn = 0; turn < $1 + 4; turn++)); do
         slot=$((turn % $1))
         for mode in after before; do
-            [[ -z ${pids[$mode$slot]-} ]] || kill_and_reap "${pids[$mode$slot]}"
+            [[ -z ${running[$mode$slot]-} ]] || kill_and_reap "${running[$mode$slot]}"
             spawn mq-consume -f -g "$mode" --commit "$mode" t >"$mode.$1.$turn" 2>>said
-            pids[$mode$slot]=$PID
+            running[$mode$slot]=$PID
         done
         "${MIDWAY:-true}" "$turn"
         wait_for has_members after $((turn < $1 ? turn + 1 : $1))
         wait_for has_members before $((turn < $1 ? turn + 1 : $1))
     done
-    for slot in "${!pids[@]}"; do
-        kill_and_reap "${pids[$slot]}"
+    for slot in "${!running[@]}"; do
+        kill_and_reap "${running[$slot]}"
     done
 }
 

@@ -65,17 +65,17 @@ setup() {
 
 @test "import restores what show printed, in each of its forms" {
     mq-offsets reset g t -p 0 --to 4
-    mq-offsets show g >tabs
+    mq-offsets show g >tsv
     mq-offsets show g --json >json
     on_terminal 'mq-offsets show g' >table
     printf '\xef\xbb\xbf"Committed";"Topic";"Partition"\r\n\r\n4;"t";0\r\n-;t;1' >sheet
     local form
-    for form in tabs json table sheet; do
+    for form in tsv json table sheet; do
         mq-offsets reset g t --to end
         assert_prints '' mq-offsets import g <"$form"
         assert_prints '4 -' positions_of g
     done
-    mq-offsets import copy tabs
+    mq-offsets import copy tsv
     assert_prints '4 -' positions_of copy
 }
 

@@ -7,8 +7,8 @@
 static const char *const forms[] = {
     "a.b\t0\t12\t20\t8\t3\t-\na.b\t1\t-\t5\t5\t0\t-\n",
     "TOPIC  PARTITION  COMMITTED  END\r\na.b            0         12   20\r\na.b  1  -  5\r\n",
-    "{\"topic\":\"a.b\",\"partition\":0,\"committed\":12,\"member\":null}\n"
-    "{\"committed\":null,\"partition\":1,\"topic\":\"a.b\"}",
+    ("{\"topic\":\"a.b\",\"partition\":0,\"committed\":12,\"member\":null}\n"
+     "{\"committed\":null,\"partition\":1,\"topic\":\"a.b\"}"),
     "# saved\n\ncommitted, topic, partition\n12, \"a.b\", 0\n,,\n-, a.b, 1\n",
 };
 
