@@ -15,6 +15,7 @@ teardown_file() {
 setup() {
     sandbox_enter
     MQ_BROKER=$(cluster_brokers "$BATS_FILE_TMPDIR/kafka")
+    export MQ_BROKER
 }
 
 @test "brokers, status, verify and elect see Kafka's leaders and followers" {
