@@ -65,6 +65,7 @@ enum job_lane {
     LANE_CLEAN,      /* long passes over stored data; one at a time, in order */
     LANE_READ,       /* cold reads */
     LANE_COMPUTE,    /* codecs and hashing */
+    LANE_BULKY,      /* the same, where it takes much memory; one at a time */
     LANE_COUNT,
 };
 

@@ -266,7 +266,8 @@ static void free_copier(struct copier *copier)
 
 static void send_fetch(void *owner)
 {
-    static const struct channel_events events = {on_frame, on_closed, NULL, FRAME_MAX_BYTES, NULL};
+    static const struct channel_events events = {
+        .frame = on_frame, .closed = on_closed, .frame_max_bytes = FRAME_MAX_BYTES};
     struct copier *copier = owner;
     const struct cluster_broker *leader = cluster_broker(&copier->broker->cluster, copier->leader);
     if (copier->syncing)

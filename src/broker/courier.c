@@ -98,7 +98,8 @@ static void on_frame(void *owner, struct frame *frame)
 
 static struct courier *courier_to(struct broker *broker, const struct cluster_broker *other)
 {
-    static const struct channel_events events = {on_frame, on_closed, NULL, FRAME_MAX_BYTES, NULL};
+    static const struct channel_events events = {
+        .frame = on_frame, .closed = on_closed, .frame_max_bytes = FRAME_MAX_BYTES};
     LIST_EACH (courier, &broker->couriers, struct courier, link)
         if (courier->to == other->id && courier->epoch == other->epoch)
             return courier;

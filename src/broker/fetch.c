@@ -4,6 +4,7 @@
 #include "broker/peer.h"
 
 #define RESPONSE_MAX_BYTES (64 * MIB)
+#define TIGHT_RESPONSE_MAX_BYTES MIB
 
 struct fetch {
     struct request *request;
@@ -280,10 +281,14 @@ void fetch_handle(struct request *request)
         request_respond(request);
         return;
     }
+    if (!fetch->session->of_follower && quota_is_tight(request->broker))
+        body->max_bytes = MIN(body->max_bytes, TIGHT_RESPONSE_MAX_BYTES);
     fetch->request = request;
     fetch->overdue = body->max_wait_ms <= 0;
     fetch->session->wake = wake;
     fetch->session->wake_owner = fetch;
+    if (fetch->session->id == 0)
+        request->other_bytes = fetch_session_bytes(fetch->session);
     request->hurry = hurry;
     request->yields_to_others = true;
     begin_pass(fetch);

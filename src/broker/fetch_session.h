@@ -51,5 +51,11 @@ enum kafka_error fetch_session_begin(struct fetch_session **current,
 /* NULL is allowed. */
 void fetch_session_free(struct fetch_session *session);
 
+/* About how much memory it takes. */
+static inline size_t fetch_session_bytes(const struct fetch_session *session)
+{
+    return session->all.count * (sizeof(struct fetch_entry) + KAFKA_TOPIC_NAME_MAX / 2);
+}
+
 /* The topic's id or its name, by the session's kind. */
 struct slice fetch_entry_topic(const struct fetch_entry *entry);

@@ -105,8 +105,8 @@ static void beat(void *owner)
 
 static struct channel *open_channel(struct link *link)
 {
-    static const struct channel_events events = {link_receive, on_closed, NULL,
-                                                 LINK_FRAME_MAX_BYTES, NULL};
+    static const struct channel_events events = {
+        .frame = link_receive, .closed = on_closed, .frame_max_bytes = LINK_FRAME_MAX_BYTES};
     struct broker *broker = link->broker;
     if (broker->service == NULL) {
         struct channel *channel = channel_connect(

@@ -14,12 +14,11 @@
 #define HELD_MAX_BYTES (16 * MIB)
 #define BACKLOG_MAX_BYTES (8 * MIB)
 
+/* In place of those two, before it has logged in and while memory is short. */
+#define RATION_BYTES (16 * KIB)
+
 /* A broker that has not joined its cluster by then sends the client to try another. */
 #define JOINING_WAIT_MS SECOND_MS
-
-/* A few bytes can name a partition, and answering takes hundreds. This is room for more
- * than a cluster can have. */
-#define ENTRIES_MAX_BYTES (32 * MIB)
 
 /* To finish the TLS handshake and log in. */
 #define LOGIN_MS (10 * SECOND_MS)
@@ -28,7 +27,7 @@
 
 static void pump(void *owner);
 
-static void pump_soon(struct peer *peer)
+void peer_pump_soon(struct peer *peer)
 {
     task_defer(&peer->pump, peer->broker->loop, pump, peer);
 }
@@ -67,8 +66,16 @@ static void free_frame(struct request *request)
     request->frame = NULL;
 }
 
+static void count_arena(struct request *request)
+{
+    size_t size = request->arena.size_bytes + request->other_bytes;
+    request->peer->arena_bytes += size - request->counted_bytes;
+    request->counted_bytes = size;
+}
+
 static void free_request(struct request *request)
 {
+    request->peer->arena_bytes -= request->counted_bytes;
     struct arena arena = request->arena; /* which holds the request itself */
     list_remove(&request->link);
     free_frame(request);
@@ -82,9 +89,17 @@ static void close_channel(struct peer *peer)
         channel_flush(peer->channel);
     channel_close(peer->channel);
     peer->channel = NULL;
+    quota_leave(peer);
     LIST_EACH (request, &peer->requests, struct request, link)
         hurry(request);
-    pump_soon(peer);
+    peer_pump_soon(peer);
+}
+
+void peer_evict(struct peer *peer, const char *why)
+{
+    complain(peer, why);
+    peer->evicted = true;
+    close_channel(peer);
 }
 
 static void send_response(struct peer *peer, struct request *request)
@@ -120,9 +135,16 @@ static void send_finished(struct peer *peer)
     }
 }
 
+static bool is_on_short_rations(const struct peer *peer)
+{
+    return peer->principal.kind == PRINCIPAL_STRANGER || quota_is_tight(peer->broker);
+}
+
 static bool is_backed_up(const struct peer *peer)
 {
-    return peer->channel && channel_backlog_bytes(peer->channel) > BACKLOG_MAX_BYTES;
+    return peer->channel &&
+           channel_backlog_bytes(peer->channel) >
+               (size_t)(is_on_short_rations(peer) ? RATION_BYTES : BACKLOG_MAX_BYTES);
 }
 
 static bool start_next(struct peer *peer)
@@ -147,10 +169,11 @@ static bool start_next(struct peer *peer)
     peer->next = LIST_ITEM(request->link.next, struct request, link);
     peer->turn = request;
     request->state = REQUEST_RUNNING;
-    if (stage == STAGE_JOINING || stage >= STAGE_CLOSING)
+    if (stage == STAGE_JOINING || stage >= STAGE_CLOSING || peer->evicted)
         request_drop(request, false);
     else if (guard_admit(request))
         request->handler->handle(request);
+    count_arena(request);
     if (peer->channel == NULL)
         hurry(request);
     return true;
@@ -163,19 +186,42 @@ static void serve(struct peer *peer)
     while (start_next(peer));
 }
 
+/* With one request under way it must still be heard, to hurry that or to see it leave. */
+static bool holds_enough(const struct peer *peer)
+{
+    if (peer->requests.count <= 1)
+        return peer->held_bytes > HELD_MAX_BYTES;
+    return peer->requests.count >= REQUESTS_MAX ||
+           peer->held_bytes + peer->arena_bytes >
+               (size_t)(is_on_short_rations(peer) ? RATION_BYTES : HELD_MAX_BYTES);
+}
+
 /* Only ever a task of its own, since it may free the peer. */
 static void pump(void *owner)
 {
     struct peer *peer = owner;
+    if (peer->share.turns_to_yield > 0) {
+        peer->share.turns_to_yield--;
+        peer_pump_soon(peer);
+        return;
+    }
+    if (peer->share.stranger_link.list && peer->principal.kind > PRINCIPAL_STRANGER &&
+        !quota_welcome(peer))
+        peer_evict(peer, "the last connections are kept for the cluster's daemons");
     serve(peer);
     task_cancel(&peer->pump);
+    bool ended = peer->channel == NULL && peer->requests.count == 0;
+    if (ended) {
+        fetch_session_free(peer->fetch_session);
+        peer->fetch_session = NULL;
+    }
+    quota_count(peer); /* if this closes it, another task ends it */
 
     if (peer->channel) {
-        peer->held_back = peer->requests.count >= REQUESTS_MAX ||
-                          peer->held_bytes > HELD_MAX_BYTES || is_backed_up(peer);
+        peer->held_back = holds_enough(peer) || is_backed_up(peer) || peer->share.waiting_link.list;
         channel_pause(peer->channel, peer->held_back);
-    } else if (peer->requests.count == 0) {
-        fetch_session_free(peer->fetch_session);
+    } else if (ended) {
+        task_cancel(&peer->pump);
         login_free(peer->login);
         memory_free(peer->principal.name);
         ARRAY_FREE(peer->refused_batches);
@@ -187,7 +233,7 @@ static void pump(void *owner)
 void request_prepared(struct request *request)
 {
     request->state = REQUEST_READY;
-    pump_soon(request->peer);
+    peer_pump_soon(request->peer);
 }
 
 void request_limit_wait(struct request *request, int64_t timeout_ms, request_handler *handler)
@@ -200,7 +246,7 @@ static void end_turn(struct request *request)
 {
     if (request->peer->turn == request)
         request->peer->turn = NULL;
-    pump_soon(request->peer);
+    peer_pump_soon(request->peer);
 }
 
 void request_step_aside(struct request *request)
@@ -263,9 +309,7 @@ static bool decode(struct request *request, struct error *error)
                          api->name, header->version, api->min_version, api->max_version);
     request->body = arena_allocate(&request->arena, 1, api->request()->size);
     return message_read_request(&cursor, api, header->version, request->body, &request->arena,
-                                error) &&
-           (request->arena.size_bytes <= ENTRIES_MAX_BYTES ||
-            error_set(error, ERROR_FAILED, "a %s request has too many entries", api->name));
+                                error);
 }
 
 static void on_frame(void *owner, struct frame *frame)
@@ -278,6 +322,8 @@ static void on_frame(void *owner, struct frame *frame)
     request->peer = peer;
     request->frame = frame;
     peer->held_bytes += frame->size;
+    if (frame->size > CHANNEL_SMALL_BYTES)
+        peer->share.coming_bytes -= MIN(peer->share.coming_bytes, frame->size);
     peer->used = true;
 
     struct error error;
@@ -296,8 +342,9 @@ static void on_frame(void *owner, struct frame *frame)
         request->handler->prepare(request);
     else
         request_prepared(request);
+    count_arena(request);
     if (request->state == REQUEST_PREPARING)
-        pump_soon(peer);
+        peer_pump_soon(peer);
 }
 
 static void on_closed(void *owner, const struct error *why)
@@ -313,22 +360,9 @@ static void on_closed(void *owner, const struct error *why)
 static void on_drained(void *owner)
 {
     struct peer *peer = owner;
-    peer->used = true;
-    if (peer->held_back)
-        pump_soon(peer);
-}
-
-/* Descriptors that clients took would be missing when the store next opens a file. */
-static bool has_room(struct broker *broker)
-{
-    size_t count = broker->peers.count + broker->copiers.count;
-    if (count < (size_t)broker->options.connections_max)
-        return true;
-    if (clock_steady_ms() >= broker->crowd_quiet_until_ms) {
-        broker->crowd_quiet_until_ms = clock_steady_ms() + MINUTE_MS;
-        notice("closing new connections, since %zu are open; raise the limit on open files", count);
-    }
-    return false;
+    peer->drained = true;
+    if (peer->held_back || peer->share.total_bytes > CHANNEL_SMALL_BYTES)
+        peer_pump_soon(peer);
 }
 
 static size_t raise_limit(void *owner, size_t size)
@@ -345,22 +379,23 @@ static size_t raise_limit(void *owner, size_t size)
 void peer_accept(void *owner, struct channel *channel)
 {
     struct broker *broker = owner;
-    if (!has_room(broker)) {
-        channel_close(channel);
-        return;
-    }
     struct peer *peer = MEMORY_NEW(struct peer);
     peer->broker = broker;
     peer->channel = channel;
     peer->address = *channel_peer(channel);
     peer->active_ms = clock_steady_ms();
+    channel_secure(channel, broker->options.security.server);
+    peer->near = channel_prove(channel).trusted && broker->config.local_accounts;
+    if (!quota_admit(peer)) {
+        channel_close(channel);
+        memory_free(peer);
+        return;
+    }
     list_append(&broker->peers, &peer->link);
     size_t small_bytes =
         (size_t)MIN(SECURITY_STRANGER_MAX_BYTES, broker->config.socket_request_max_bytes);
-    broker->client_events =
-        (struct channel_events){on_frame, on_closed, on_drained, small_bytes, raise_limit};
-    channel_secure(channel, broker->options.security.server);
-    peer->near = channel_prove(channel).trusted;
+    broker->client_events = (struct channel_events){on_frame,    on_closed,   on_drained,
+                                                    small_bytes, raise_limit, quota_has_room};
     channel_start(channel, &broker->client_events, peer);
 }
 
@@ -374,13 +409,16 @@ void peers_tick(struct broker *broker, int64_t now_ms)
                 hurry(request);
         bool stranger = peer->principal.kind <= PRINCIPAL_STRANGER &&
                         (peer->principal.kind == PRINCIPAL_STRANGER || !peer->near);
-        if (!stranger && (peer->used || peer->turn))
+        /* Answers that it does not take keep deleted segments on the disk, so asking is not use. */
+        bool behind = peer->channel && channel_backlog_bytes(peer->channel) > 0;
+        if (!stranger && (peer->drained || (!behind && (peer->used || peer->turn))))
             peer->active_ms = now_ms;
-        peer->used = false;
+        peer->used = peer->drained = false;
         if (peer->channel &&
             now_ms - peer->active_ms > (stranger ? MIN(idle_max_ms, LOGIN_MS) : idle_max_ms))
             close_channel(peer);
     }
+    quota_tick(broker, now_ms);
 }
 
 void peers_review(struct broker *broker)
@@ -393,7 +431,7 @@ void peers_review(struct broker *broker)
 void peers_resume(struct broker *broker)
 {
     LIST_EACH (peer, &broker->peers, struct peer, link)
-        pump_soon(peer);
+        peer_pump_soon(peer);
 }
 
 void peers_close_all(struct broker *broker)

@@ -15,8 +15,12 @@ struct peer {
     struct request *next; /* the first whose turn has not come, or NULL */
     struct request *turn; /* the one that holds the others up, or NULL */
     size_t held_bytes;    /* in frames */
-    int64_t active_ms;    /* when a tick last found that it had been used */
+    size_t arena_bytes;   /* in the rest of its requests */
+    struct quota_share share;
+    int64_t active_ms; /* when a tick last found that it had been used */
     bool used;
+    bool drained; /* since the last tick */
+    bool evicted; /* so its requests are dropped */
     bool held_back;
     struct task pump;
 
@@ -34,6 +38,10 @@ struct peer {
 
 /* A listener's callback. */
 void peer_accept(void *broker, struct channel *channel);
+
+/* For quota.c. */
+void peer_pump_soon(struct peer *peer);
+void peer_evict(struct peer *peer, const char *why);
 
 /* Deadlines and idleness. */
 void peers_tick(struct broker *broker, int64_t now_ms);

@@ -8,6 +8,9 @@
 #include "record/checksum.h"
 
 #define REFUSED_BATCHES_MAX 1024
+#define USUAL_RATIO_MAX 64
+#define USUAL_UNPACKED_MAX_BYTES (32 * MIB)
+#define UNPACKED_MAX_BYTES (256 * MIB)
 #define ABORTABLE_VERSION 11
 #define ADDING_VERSION 12
 
@@ -23,22 +26,59 @@ struct part {
 struct produce {
     struct part *parts;
     int32_t count;
+    int32_t checked; /* how many of them a worker has been through */
+    bool bulky;
     int32_t waiting;
 };
 
+/* Unpacks batches until they come to `room` bytes, and stops before the one that fails or goes
+ * past that. */
+static void check_within(struct produce *produce, size_t room)
+{
+    struct record_reader reader = {0};
+    for (; produce->checked < produce->count && room > 0; produce->checked++) {
+        struct admission *admission = &produce->parts[produce->checked].admission;
+        if (admission->code != KAFKA_NONE || batch_codec(&admission->batch) == CODEC_NONE)
+            continue;
+        reader.unpacked_max_bytes = MIN(room, BATCH_UNPACKED_MAX_BYTES);
+        reader.unpacked.size = 0;
+        admission_check_records(admission, &reader);
+        if (admission->code != KAFKA_NONE && !produce->bulky) {
+            admission_refuse(admission, KAFKA_NONE, NULL);
+            break;
+        }
+        room -= MIN(room, reader.unpacked.size);
+    }
+    record_reader_free(&reader);
+}
+
+/* A request gets the workers for a time in proportion to its size. One that needs more starts that
+ * batch again in a lane of its own, so a bomb holds up only its like. */
 static void check_compressed(void *owner)
 {
-    const struct produce *produce = ((struct request *)owner)->work;
-    struct record_reader reader = {0};
-    for (int32_t i = 0; i < produce->count; i++)
-        if (batch_codec(&produce->parts[i].admission.batch) != CODEC_NONE)
-            admission_check_records(&produce->parts[i].admission, &reader);
-    record_reader_free(&reader);
+    const struct request *request = owner;
+    struct produce *produce = request->work;
+    size_t usual_bytes =
+        MIN(MAX(USUAL_RATIO_MAX * request->frame->size, MIB), USUAL_UNPACKED_MAX_BYTES);
+    check_within(produce, produce->bulky ? UNPACKED_MAX_BYTES : usual_bytes);
+    for (int32_t i = produce->checked; produce->bulky && i < produce->count; i++) {
+        struct admission *admission = &produce->parts[i].admission;
+        if (admission->code == KAFKA_NONE && batch_codec(&admission->batch) != CODEC_NONE)
+            admission_refuse(admission, KAFKA_MESSAGE_TOO_LARGE,
+                             "the request's batches unpack to more than 256 MiB");
+    }
 }
 
 static void on_checked(void *owner)
 {
-    request_prepared(owner);
+    struct request *request = owner;
+    struct produce *produce = request->work;
+    if (produce->bulky || produce->checked == produce->count) {
+        request_prepared(request);
+        return;
+    }
+    produce->bulky = true;
+    job_submit(request->broker->loop, LANE_BULKY, check_compressed, on_checked, request);
 }
 
 void produce_prepare(struct request *request)
@@ -49,6 +89,10 @@ void produce_prepare(struct request *request)
     struct produce *produce = request->work = ARENA_NEW(arena, struct produce);
     ARRAY_EACH (topic, body->topics)
         produce->count += topic->partitions.count;
+    if (produce->count > CLUSTER_PARTITIONS_MAX) { /* for produce_handle() to refuse */
+        request_prepared(request);
+        return;
+    }
     struct part *part = produce->parts =
         arena_allocate(arena, (size_t)produce->count, sizeof *part);
 
@@ -270,6 +314,11 @@ void produce_handle(struct request *request)
 {
     const struct produce_request *body = request->body;
     const struct produce *produce = request->work;
+    if (produce->count > CLUSTER_PARTITIONS_MAX) {
+        request_complain(request, "a produce request has too many entries");
+        request_drop(request, true);
+        return;
+    }
     if (body->transactional_id.data == NULL) {
         append_all(request);
         return;

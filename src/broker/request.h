@@ -30,7 +30,8 @@ struct request {
     void *body;         /* points into `frame` */
     void *response;     /* starts with its defaults */
     struct frame *frame;
-    void *work; /* the handler's */
+    void *work;         /* the handler's */
+    size_t other_bytes; /* that the handler holds outside the arena */
 
     /* A handler that waits sets this, to end the request now. It is called at most
      * once: at the deadline, or when the connection has closed. */
@@ -42,6 +43,7 @@ struct request {
     /* The rest is for peer.c, forward.c and consult.c. */
     struct list_link link;
     enum { REQUEST_PREPARING, REQUEST_READY, REQUEST_RUNNING, REQUEST_WAITING, REQUEST_DONE } state;
+    size_t counted_bytes; /* in the connection's sum */
     struct forward *forward;
     struct consultation *consultation;
     bool guarded; /* guard.c has a say in the response */

@@ -3,6 +3,7 @@
 
 #include "broker/broker.h"
 #include "broker/identity.h"
+#include "broker/quota.h"
 #include "broker/throttle.h"
 #include "cluster/cluster.h"
 #include "log/store.h"
@@ -41,6 +42,7 @@ struct broker {
     struct channel_events client_events;
 
     struct list peers;
+    struct quota quota;
     struct list partitions;
     struct list copiers;
     struct list couriers;
@@ -57,7 +59,6 @@ struct broker {
     int idle_ticks;
     int complaints; /* about clients, since the last tick */
     int64_t disk_quiet_until_ms;
-    int64_t crowd_quiet_until_ms;
 
     struct timer stop_timer;
     int64_t stage_until_ms;

@@ -10,6 +10,10 @@
 /* The least time from an answer to the next question in the background. */
 #define REST_MS 50
 
+/* In one answer, and with all the addresses that they have had while a tool runs. */
+#define BROKERS_MAX 2000
+#define NODES_MAX 10000
+
 static void drop_questions(struct catalog *catalog)
 {
     ARRAY_EACH (question, catalog->questions)
@@ -105,7 +109,16 @@ static void learn_topic(struct catalog_topic *topic, const struct metadata_respo
     learn_partitions(topic, told);
 }
 
-static void learn(struct client *client, const struct metadata_response *response)
+static void check_answer(const struct client *client, struct catalog_question question)
+{
+    struct call *call = question.call;
+    const struct metadata_response *response = call->response;
+    if (!call->failed && (response->brokers.count > BROKERS_MAX || client->nodes.count > NODES_MAX))
+        call->failed = !error_set(&call->error, ERROR_FAILED, "broker %s names too many brokers",
+                                  address_format(&question.node->control.address).text);
+}
+
+static void learn(struct client *client, const struct metadata_response *response, bool wants_all)
 {
     ARRAY_EACH (node, client->nodes)
         (*node)->listed = false;
@@ -123,6 +136,9 @@ static void learn(struct client *client, const struct metadata_response *respons
     snprintf(client->catalog.cluster_id, sizeof client->catalog.cluster_id, "%.*s",
              SLICE_PRINT(response->cluster_id));
     ARRAY_EACH (told, response->topics) {
+        if (!catalog_get(client, told->name) &&
+            !(wants_all && kafka_topic_name_check(told->name, &(struct error){0})))
+            continue;
         struct catalog_topic *topic = catalog_add(client, told->name);
         int32_t before = topic->partitions.count;
         learn_topic(topic, told);
@@ -134,13 +150,15 @@ static void take_answer(struct client *client, struct catalog_question question)
 {
     struct catalog *catalog = &client->catalog;
     int64_t now_ms = clock_steady_ms();
+    check_answer(client, question);
     if (question.call->failed) {
         catalog->trouble = question.call->error;
         catalog->refusals += catalog->trouble.kind != ERROR_RETRY;
         catalog->failures++;
         catalog->ask_at_ms = now_ms + client_backoff_ms(catalog->failures / client->nodes.count);
     } else {
-        learn(client, question.call->response);
+        const struct metadata_request *request = question.call->request;
+        learn(client, question.call->response, request->topics.count == WIRE_NULL_ARRAY);
         catalog->informant = question.node;
         catalog->answer_count++;
         catalog->answered_ms = now_ms;

@@ -8,6 +8,12 @@
 /* An answer is late after this, and the watchdog then looks this often. */
 #define LATE_MS 100
 
+/* Less than this is not progress, or a byte now and then would hold a tool for ever. */
+#define PROGRESS_BYTES 256
+
+/* A fetch gets that on top of one batch of any size. */
+#define ANSWER_MAX_BYTES (32 * MIB)
+
 static struct call *first_call(const struct connection *connection)
 {
     return LIST_ITEM(connection->calls.first, struct call, link);
@@ -61,7 +67,8 @@ static uint64_t sent_bytes(const struct connection *connection)
 static uint64_t traffic(const struct connection *connection)
 {
     uint64_t end = first_call(connection)->end_position;
-    return MIN(sent_bytes(connection), end) + channel_partial_bytes(connection->channel);
+    return (MIN(sent_bytes(connection), end) + channel_partial_bytes(connection->channel)) /
+           PROGRESS_BYTES;
 }
 
 /* Counts its own rounds and not the clock, so time spent suspended is not held against a broker. */
@@ -198,11 +205,23 @@ static void on_lost(void *owner, const struct error *why)
     on_closed(connection, why);
 }
 
+static size_t raise_limit(void *owner, size_t size)
+{
+    (void)size;
+    const struct connection *connection = owner;
+    LIST_EACH (call, &connection->calls, struct call, link)
+        if (call->sent && call->api == &fetch_api)
+            return ANSWER_MAX_BYTES + BATCH_MAX_BYTES;
+    return ANSWER_MAX_BYTES;
+}
+
 /* Version 0 of the greeting is one that every broker knows, and it tells all that we need. */
 static void open_channel(struct connection *connection)
 {
-    static const struct channel_events events = {
-        .frame = on_frame, .closed = on_lost, .frame_max_bytes = 2 * BATCH_MAX_BYTES};
+    static const struct channel_events events = {.frame = on_frame,
+                                                 .closed = on_lost,
+                                                 .frame_max_bytes = ANSWER_MAX_BYTES,
+                                                 .raise_limit = raise_limit};
     connection->channel =
         channel_connect(connection->loop, &connection->address, &events, connection);
     channel_secure(connection->channel,

@@ -26,7 +26,7 @@ struct connection {
 
     struct timer watchdog;
     int64_t overdue_ms;
-    uint64_t traffic; /* changes when any byte moves */
+    uint64_t traffic; /* changes when bytes move */
 };
 
 void connection_send(struct connection *connection, struct call *call);

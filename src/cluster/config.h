@@ -45,6 +45,7 @@ struct config {
     int64_t transactional_id_expiration_ms;
 
     /* One broker's. */
+    int64_t connections_max_bytes;
     int64_t connections_max_idle_ms;
     int64_t local_accounts;
     int64_t follower_rate;

@@ -110,6 +110,7 @@ const struct config_key config_keys[] = {
     CLUSTER("transactional.id.expiration.ms",
             LONG(transactional_id_expiration_ms, "604800000", 1)),
 
+    BROKER("connections.max.bytes", LONG(connections_max_bytes, "536870912", 16 * MIB)),
     BROKER("connections.max.idle.ms", LONG(connections_max_idle_ms, "600000", 1)),
     BROKER("local.accounts.enable", BOOLEAN(local_accounts, "true")),
     BROKER(FOLLOWER_RATE, LONG(follower_rate, NO_LIMIT, 0)),

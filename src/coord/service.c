@@ -12,8 +12,12 @@
 /* A connection has this long to register. */
 #define STRANGER_MS (30 * SECOND_MS)
 
+/* Of those that have not. The oldest makes way for a new one, so a crowd keeps no broker out. */
+#define STRANGERS_MAX 256
+
 struct session {
     struct list_link link;
+    struct list_link stranger_link; /* until it has shown that it is a daemon */
     struct service *service;
     struct channel *channel;
     int32_t broker; /* NO_BROKER until it has registered */
@@ -31,6 +35,7 @@ struct service {
     struct loop *loop;
     struct service_options options;
     struct list sessions;
+    struct list strangers;
     struct timer tick;
 
     bool active; /* else `coord` is empty, or a job is loading it */
@@ -62,6 +67,7 @@ static void close_session(struct session *session)
         memory_free(held);
     }
     list_remove(&session->link);
+    list_remove(&session->stranger_link);
     channel_close(session->channel);
     memory_free(session);
 }
@@ -151,6 +157,7 @@ static bool handle(struct session *session, struct slice frame, struct arena *ar
     if (session->broker == NO_BROKER &&
         !security_admits_daemon(&service->options.security, session->channel))
         return error_set(error, ERROR_FAILED, SECURITY_NO_DAEMON);
+    list_remove(&session->stranger_link);
     const struct coord_route *route = session->broker == NO_BROKER ? NULL : coord_route(header.key);
     const struct wire_api *api = session->broker == NO_BROKER ? &register_api
                                  : route                      ? route->api
@@ -224,13 +231,18 @@ static size_t raise_limit(void *owner, size_t size)
 
 void service_accept(void *owner, struct channel *channel)
 {
-    static const struct channel_events events = {on_frame, on_closed, NULL,
-                                                 SECURITY_STRANGER_MAX_BYTES, raise_limit};
+    static const struct channel_events events = {.frame = on_frame,
+                                                 .closed = on_closed,
+                                                 .frame_max_bytes = SECURITY_STRANGER_MAX_BYTES,
+                                                 .raise_limit = raise_limit};
     struct service *service = owner;
+    if (service->strangers.count >= STRANGERS_MAX)
+        close_session(LIST_ITEM(service->strangers.first, struct session, stranger_link));
     struct session *session = MEMORY_NEW(struct session);
     *session = (struct session){
         .service = service, .channel = channel, .broker = NO_BROKER, .heard_ms = clock_steady_ms()};
     list_append(&service->sessions, &session->link);
+    list_append(&service->strangers, &session->stranger_link);
     channel_secure(channel, service->options.security.server);
     channel_prove(channel);
     channel_start(channel, &events, session);

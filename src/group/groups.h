@@ -9,7 +9,8 @@
 
 #include "replica/shard.h"
 
-#define GROUPS_MAX 100000 /* in one shard */
+#define GROUPS_MAX 100000            /* in one shard */
+#define GROUPS_MAX_BYTES (256 * MIB) /* for their members and positions */
 #define GROUP_PROTOCOLS_MAX 32
 
 /* For all members' subscriptions together, for all their assignments, and for one commit. */

@@ -14,6 +14,7 @@ struct groups {
     struct shard shard;
     struct table by_name;
     struct table open_commits; /* by producer id */
+    size_t size_bytes;         /* of all members and positions */
 };
 
 enum group_state { GROUP_EMPTY, GROUP_JOINING, GROUP_SYNCING, GROUP_STABLE };
@@ -89,11 +90,17 @@ static inline struct shard *group_shard(const struct group *group)
     return &group->groups->shard;
 }
 
+static inline bool groups_have_room(const struct groups *groups, size_t size_bytes)
+{
+    return groups->size_bytes + size_bytes <= GROUPS_MAX_BYTES;
+}
+
 /* member.c */
 struct member *member_create(struct group *group, struct slice id);
 void member_rename(struct member *member, struct slice id);
 void member_enter(struct member *member, const struct join_group_request *said,
                   struct slice client_id, struct slice client_host);
+void member_assign(struct member *member, struct slice assignment);
 void member_free(struct member *member);
 void members_free(struct group *group);
 enum kafka_error member_find(const struct group *group, struct slice id, struct slice instance_id,

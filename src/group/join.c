@@ -56,6 +56,9 @@ static enum kafka_error check_fit(const struct group *group, const struct member
         (!self &&
          (int64_t)group->by_id.count >= group_shard(group)->cluster->config.group_max_size))
         return KAFKA_GROUP_MAX_SIZE_REACHED;
+    if ((!self || size_of(call) > MAX(self->arena.size_bytes, KIB)) &&
+        !groups_have_room(group->groups, size_of(call)))
+        return KAFKA_POLICY_VIOLATION;
     if (group->members.count == 0)
         return KAFKA_NONE;
     if (!slice_equal(request->protocol_type, buffer_slice(&group->protocol_type)))

@@ -3,6 +3,9 @@
 
 #define MEMBERSHIP_VERSION 3
 
+/* With its id, and the first block of its arena. */
+#define MEMBER_BYTES (sizeof(struct member) + KIB)
+
 void member_rename(struct member *member, struct slice id)
 {
     struct table *by_id = &member->group->by_id;
@@ -17,6 +20,7 @@ struct member *member_create(struct group *group, struct slice id)
 {
     struct member *member = MEMORY_NEW(struct member);
     member->group = group;
+    group->groups->size_bytes += MEMBER_BYTES;
     member_rename(member, id);
     return member;
 }
@@ -26,6 +30,7 @@ static void forget_what_it_said(struct member *member)
     if (member->said.instance_id.data)
         table_remove(&member->group->by_instance, member->said.instance_id);
     member->group->size_bytes -= member->arena.size_bytes;
+    member->group->groups->size_bytes -= member->arena.size_bytes;
     arena_free(&member->arena);
 }
 
@@ -48,10 +53,18 @@ void member_enter(struct member *member, const struct join_group_request *said,
     member->said = copy;
     member->arena = arena;
     group->size_bytes += arena.size_bytes;
+    group->groups->size_bytes += arena.size_bytes;
     if (copy.instance_id.data)
         table_put(&group->by_instance, copy.instance_id, member);
     if (member->link.list == NULL)
         list_append(&group->members, &member->link);
+}
+
+void member_assign(struct member *member, struct slice assignment)
+{
+    member->group->groups->size_bytes += assignment.size - member->assignment.size;
+    buffer_free(&member->assignment);
+    buffer_append(&member->assignment, assignment);
 }
 
 static void destroy(struct member *member)
@@ -62,7 +75,8 @@ static void destroy(struct member *member)
     alarm_cancel(&group_shard(group)->alarms, &member->session);
     forget_what_it_said(member);
     list_remove(&member->link);
-    buffer_free(&member->assignment);
+    member_assign(member, SLICE_NULL);
+    group->groups->size_bytes -= MEMBER_BYTES;
     memory_free((void *)member->id.data);
     memory_free(member);
 }
@@ -175,7 +189,7 @@ static void restore_member(struct group *group, const struct membership_value *v
     };
     struct member *member = member_create(group, stored->id);
     member_enter(member, &said, stored->client_id, stored->client_host);
-    buffer_append(&member->assignment, stored->assignment);
+    member_assign(member, stored->assignment);
     if (slice_equal(stored->id, value->leader))
         group->leader = member;
 }

@@ -59,6 +59,11 @@ static enum kafka_error commit_one(struct group *group, struct slice name, int32
         return KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
     if ((int64_t)value.metadata.size > shard->cluster->config.offset_metadata_max_bytes)
         return KAFKA_OFFSET_METADATA_TOO_LARGE;
+    if (!groups_have_room(group->groups, value.metadata.size)) { /* what is there may move on */
+        const struct position *known = positions_find(group, name, index);
+        if (!known || value.metadata.size > known->value.metadata.size || known->pending.count > 1)
+            return KAFKA_POLICY_VIOLATION;
+    }
     value.commit_time_ms = shard->wall_ms;
     value.topic_id = topic->id;
     positions_commit(group, name, index, &value, producer_id);

@@ -36,6 +36,7 @@ static struct position *find_or_add(struct group *group, struct slice topic, int
     if (position)
         return position;
     position = memory_zeroed(1, sizeof *position + topic.size);
+    group->groups->size_bytes += sizeof *position + topic.size;
     position->group = group;
     position->partition = partition;
     position->topic = slice_make(memcpy(position->name, topic.data, topic.size), topic.size);
@@ -43,9 +44,11 @@ static struct position *find_or_add(struct group *group, struct slice topic, int
     return position;
 }
 
-static void assign(struct position_value *value, const struct position_value *source)
+static void assign(const struct position *position, struct position_value *value,
+                   const struct position_value *source)
 {
     struct slice metadata = source->metadata;
+    position->group->groups->size_bytes += metadata.size - value->metadata.size;
     memory_free((void *)value->metadata.data);
     *value = *source;
     value->metadata.data = metadata.size > 0 ? memory_copy(metadata.data, metadata.size) : NULL;
@@ -57,6 +60,7 @@ static void free_pending(struct pending *pending)
     struct open_commit *commit = pending->commit;
     list_remove(&pending->position_link);
     list_remove(&pending->commit_link);
+    group->groups->size_bytes -= sizeof *pending + pending->value.metadata.size;
     memory_free((void *)pending->value.metadata.data);
     memory_free(pending);
     if (commit->pending.count == 0)
@@ -88,9 +92,10 @@ static void add_pending(struct position *position, const struct position_value *
         table_put(open_commits, SLICE_OF(commit->producer_id), commit);
     }
     struct pending *pending = MEMORY_NEW(struct pending);
+    position->group->groups->size_bytes += sizeof *pending;
     pending->position = position;
     pending->commit = commit;
-    assign(&pending->value, value);
+    assign(position, &pending->value, value);
     list_append(&position->pending, &pending->position_link);
     list_append(&commit->pending, &pending->commit_link);
 }
@@ -104,13 +109,15 @@ static void apply(struct position *position, const struct position_value *value,
         return;
     }
     supersede(position, NULL);
-    assign(&position->value, value);
+    assign(position, &position->value, value);
     position->committed = true;
 }
 
 static void destroy(struct position *position)
 {
     supersede(position, NULL);
+    position->group->groups->size_bytes -=
+        sizeof *position + position->topic.size + position->value.metadata.size;
     memory_free((void *)position->value.metadata.data);
     memory_free(position);
 }
@@ -131,7 +138,7 @@ void positions_end_transaction(struct shard *shard, int64_t producer_id, bool co
         struct position *position = pending->position;
         if (committed) {
             supersede(position, pending);
-            assign(&position->value, &pending->value);
+            assign(position, &position->value, &pending->value);
             position->committed = true;
         }
         free_pending(pending);

@@ -148,7 +148,7 @@ static void end_joining(struct group *group)
     set_deadline(group);
     LIST_EACH (member, &group->members, struct member, link) {
         member->is_new = false;
-        member->assignment.size = 0;
+        member_assign(member, SLICE_NULL);
         if (member->call)
             rebalance_answer_join(member, take_call(member));
     }
@@ -199,7 +199,7 @@ static void end_syncing(struct group *group, const struct sync_group_request *re
     ARRAY_EACH (given, request->assignments) {
         struct member *member = table_get(&group->by_id, given->member_id);
         if (member)
-            buffer_assign(&member->assignment, given->assignment);
+            member_assign(member, given->assignment);
     }
     group->state = GROUP_STABLE;
     alarm_cancel(&group_shard(group)->alarms, &group->deadline);
@@ -222,7 +222,9 @@ static enum kafka_error check_sync(const struct group *group,
     size_t size = 0;
     ARRAY_EACH (given, request->assignments)
         size += given->assignment.size;
-    return size > GROUP_DATA_MAX_BYTES ? KAFKA_POLICY_VIOLATION : KAFKA_NONE;
+    /* Small ones always pass, so that the groups that there are can go on rebalancing. */
+    bool fits = size <= group->members.count * KIB || groups_have_room(group->groups, size);
+    return size > GROUP_DATA_MAX_BYTES || !fits ? KAFKA_POLICY_VIOLATION : KAFKA_NONE;
 }
 
 void rebalance_sync(struct groups *groups, struct shard_call *call)

@@ -3,9 +3,6 @@
 #include "base/disk.h"
 #include "log/query.h"
 
-/* Less than this is copied, so that a response over many partitions takes one system call. */
-#define COPIED_MAX_BYTES (16 * KIB)
-
 /* What one worker checks before others get their turn. */
 #define COLD_MAX_BYTES (8 * MIB)
 
@@ -57,7 +54,7 @@ static bool read_cached(struct segment *segment, uint8_t *bytes, size_t size, in
 static struct wire_source *cached_range(struct segment *segment, int64_t from, int64_t to)
 {
     size_t size = (size_t)(to - from);
-    if (size > COPIED_MAX_BYTES)
+    if (size > WIRE_COPIED_MAX_BYTES)
         return read_cached(segment, &(uint8_t){0}, 1, from) ? file_range(segment, from, to) : NULL;
     struct range *range = memory_allocate(sizeof *range + size);
     *range = (struct range){.source = {size, range->copy, 0, NULL, range_release}};

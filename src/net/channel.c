@@ -270,6 +270,13 @@ size_t channel_backlog_bytes(const struct channel *channel)
     return outbox_backlog_bytes(&channel->outbox);
 }
 
+size_t channel_backlog_memory_bytes(const struct channel *channel)
+{
+    const struct wire_output *queue = &channel->outbox.queue;
+    return queue->bytes.capacity +
+           MIN(queue->spliced_bytes, (size_t)queue->splices.count * WIRE_COPIED_MAX_BYTES);
+}
+
 bool channel_in_frame(const struct channel *channel)
 {
     return channel->inbox.partial != NULL || channel->inbox.filled > 0;

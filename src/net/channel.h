@@ -22,6 +22,9 @@ static inline struct slice frame_slice(const struct frame *frame)
 
 struct channel;
 
+/* Frames up to this size are read many at a time, and never wait for room. */
+#define CHANNEL_SMALL_BYTES (64 * KIB)
+
 /* A TLS alert, for one who speaks TLS where none is served, or does not where it is required.
  * Either kind of client takes it as final, where it would try again after a silent close. */
 #define CHANNEL_TLS_REFUSAL slice_make("\x15\x03\x03\x00\x02\x02\x28", 7)
@@ -42,6 +45,10 @@ struct channel_events {
 
     /* Optional: asked for the limit instead, when a frame of that size is over the one above. */
     size_t (*raise_limit)(void *owner, size_t size);
+
+    /* Optional: whether a frame that is not small may have its memory. If not, the owner should
+     * pause the channel, which meanwhile takes only what has come, and asks again at each read. */
+    bool (*has_room)(void *owner, size_t size);
 };
 
 /* Looks the host up and tries its addresses in turn. Frames can be queued at once. */
@@ -66,6 +73,9 @@ void channel_flush(struct channel *channel);
 
 /* Queued, and not yet taken by the kernel. */
 size_t channel_backlog_bytes(const struct channel *channel);
+
+/* At most this much of that lies in memory, and not in files. */
+size_t channel_backlog_memory_bytes(const struct channel *channel);
 
 /* Whether part of a frame has come and the rest has not. */
 bool channel_in_frame(const struct channel *channel);

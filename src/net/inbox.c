@@ -1,7 +1,7 @@
 #include "net/inbox.h"
 
 /* Small frames are read many at a time and copied out; large ones are read in place. */
-#define SCRATCH_BYTES (64 * KIB)
+#define SCRATCH_BYTES CHANNEL_SMALL_BYTES
 #define SCRATCH_AFTER_LARGE_BYTES (2 * KIB)
 
 static void add_filled(struct inbox *inbox, size_t count)
@@ -13,6 +13,15 @@ static void add_filled(struct inbox *inbox, size_t count)
     list_append(&inbox->frames, &inbox->partial->link);
     inbox->partial = NULL;
     inbox->filled = 0;
+}
+
+/* Always enough for what one read can bring. */
+static void make_room(struct inbox *inbox, size_t size, const struct channel_events *events,
+                      void *owner)
+{
+    bool whole = size <= SCRATCH_BYTES || !events->has_room || events->has_room(owner, size);
+    inbox->room = whole ? size : MIN(size, inbox->filled + SCRATCH_BYTES);
+    inbox->partial = memory_resize(inbox->partial, 1, sizeof(struct frame) + inbox->room);
 }
 
 static bool start_frame(struct inbox *inbox, const struct channel_events *events, void *owner,
@@ -30,9 +39,9 @@ static bool start_frame(struct inbox *inbox, const struct channel_events *events
                          "a message claims %zu bytes, where 1 to %zu are allowed; the other side "
                          "may be speaking another protocol",
                          size, max_bytes);
-    inbox->partial = memory_allocate(sizeof(struct frame) + size);
-    *inbox->partial = (struct frame){.size = size};
     inbox->filled = 0;
+    make_room(inbox, size, events, owner);
+    *inbox->partial = (struct frame){.size = size};
     return true;
 }
 
@@ -59,13 +68,17 @@ bool inbox_read(struct inbox *inbox, struct transport *transport,
                 const struct channel_events *events, void *owner, struct error *error)
 {
     uint8_t scratch[SCRATCH_BYTES];
+    if (inbox->partial && inbox->room < inbox->partial->size)
+        make_room(inbox, inbox->partial->size, events, owner);
     struct frame *frame = inbox->partial;
-    size_t missing = frame ? frame->size - inbox->filled : 0;
+    size_t missing = frame ? inbox->room - inbox->filled : 0;
     bool large = frame ? frame->size > SCRATCH_BYTES : inbox->after_large;
     struct iovec parts[] = {
         {frame ? frame->bytes + inbox->filled : NULL, missing},
         {scratch, large ? SCRATCH_AFTER_LARGE_BYTES : SCRATCH_BYTES},
     };
+    if (frame && inbox->room < frame->size)
+        parts[1].iov_len = 0;
     ssize_t count = transport_read(transport, parts, COUNT_OF(parts), error);
     if (count <= 0)
         return count == 0;

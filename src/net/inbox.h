@@ -8,6 +8,7 @@
 struct inbox {
     struct list frames;    /* whole, and not yet taken */
     struct frame *partial; /* being filled */
+    size_t room;           /* in `partial`; less than its size until the owner allows that */
     size_t filled;         /* of `partial`, or else of `length` */
     uint8_t length[4];
     bool after_large; /* the last frame was large, so the next may well be */

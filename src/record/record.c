@@ -8,7 +8,9 @@ bool record_reader_open(struct record_reader *reader, const struct batch *batch,
     /* Compaction can leave a header with no body at all. */
     if (batch_codec(batch) != CODEC_NONE && (batch->record_count > 0 || records.size > 0)) {
         reader->unpacked.size = 0;
-        if (!codec_decompress(&reader->codec, batch_codec(batch), records, BATCH_UNPACKED_MAX_BYTES,
+        size_t max_bytes =
+            reader->unpacked_max_bytes ? reader->unpacked_max_bytes : BATCH_UNPACKED_MAX_BYTES;
+        if (!codec_decompress(&reader->codec, batch_codec(batch), records, max_bytes,
                               &reader->unpacked, error))
             return false;
         records = buffer_slice(&reader->unpacked);

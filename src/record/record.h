@@ -31,7 +31,8 @@ struct record_reader {
     int32_t records_left;
     int64_t base_offset;
     int64_t base_timestamp_ms;
-    bool same_time; /* the broker set one time for the whole batch */
+    bool same_time;            /* the broker set one time for the whole batch */
+    size_t unpacked_max_bytes; /* of a batch; 0 for the most that any may have */
     struct buffer unpacked;
     struct codec codec;
 };

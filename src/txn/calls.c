@@ -128,13 +128,18 @@ static enum kafka_error check_partition(const struct cluster *cluster, struct sl
     return code;
 }
 
+static bool is_full(const struct txns *txns)
+{
+    return txns->enlisted_count >= TXNS_PARTITIONS_MAX;
+}
+
 static void add_partitions(struct txns *txns, struct txn *txn, struct shard_call *call)
 {
     const struct add_partitions_to_txn_request *request = call->request;
     struct add_partitions_to_txn_response *response = call->response;
     enum kafka_error code = check_holder(txn, request->producer_id, request->producer_epoch);
-    if (code != KAFKA_NONE) {
-        shard_refuse(call, code);
+    if (code != KAFKA_NONE || is_full(txns)) {
+        shard_refuse(call, code != KAFKA_NONE ? code : KAFKA_POLICY_VIOLATION);
         return;
     }
     bool failed = false;
@@ -157,8 +162,9 @@ static enum kafka_error check_enlisting(const struct txn *txn, const struct enli
             /* Markers go only to partitions that are known here. */
             if (!cluster_partition(cluster_topic(cluster, topic->name), *index))
                 return KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
-            if (!request->adds && !txn_has_partition(txn, topic->name, *index))
-                return KAFKA_INVALID_TXN_STATE;
+            if ((!request->adds || is_full(txn->txns)) &&
+                !txn_has_partition(txn, topic->name, *index))
+                return request->adds ? KAFKA_POLICY_VIOLATION : KAFKA_INVALID_TXN_STATE;
         }
     }
     return KAFKA_NONE;

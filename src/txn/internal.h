@@ -6,7 +6,8 @@
 struct txns {
     struct shard shard;
     struct table by_id;
-    struct list decided; /* whose markers have not been ordered, oldest first */
+    size_t enlisted_count; /* entries in all their `enlisted` */
+    struct list decided;   /* whose markers have not been ordered, oldest first */
     int64_t (*next_id)(void *owner);
     void *id_owner;
 };

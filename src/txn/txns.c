@@ -33,6 +33,7 @@ struct txn *txns_add(struct txns *txns, struct slice id)
 
 static void clear_partitions(struct txn *txn)
 {
+    txn->txns->enlisted_count -= txn->enlisted.count;
     table_free(&txn->enlisted);
     arena_free(&txn->arena);
     txn->value.topics.items = NULL;
@@ -58,6 +59,7 @@ static const int32_t *find_entry(const struct txn *txn, struct slice topic, int3
 static void add_entry(struct txn *txn, struct slice topic, int32_t index, int32_t *place)
 {
     struct shard_partition_key key;
+    txn->txns->enlisted_count++;
     table_put(&txn->enlisted, arena_copy(&txn->arena, shard_partition_key(&key, topic, index)),
               place);
 }

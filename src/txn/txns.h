@@ -15,7 +15,8 @@
 #define WIRE_DESCRIPTIONS "txn/messages.def"
 #include "wire/declare.h"
 
-#define TXNS_MAX 100000 /* in one shard */
+#define TXNS_MAX 100000             /* in one shard */
+#define TXNS_PARTITIONS_MAX 1000000 /* in all its open transactions */
 
 extern const struct shard_kind txns_kind;
 

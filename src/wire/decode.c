@@ -1,18 +1,22 @@
 #include "wire/field.h"
 
-/* An item of one byte can announce a struct of a hundred, so the input's size
- * alone does not bound the memory. A million partitions fit in this. */
-#define DECODED_MAX_BYTES (128 * MIB)
-
 struct decoder {
     struct wire_format format;
     struct arena *arena;
+    struct wire_bounds bounds;
     size_t allocated_bytes;
+    size_t half_entries;
     const char *failed_at;
 };
 
 static void get_struct(struct decoder *decoder, struct cursor *cursor, const struct wire_type *type,
                        uint8_t *value);
+
+static bool is_over_bounds(const struct decoder *decoder)
+{
+    return decoder->allocated_bytes > decoder->bounds.size_bytes ||
+           decoder->half_entries > 2 * decoder->bounds.entries;
+}
 
 /* A length or a count, where -1 is null. */
 static int64_t get_length(const struct decoder *decoder, struct cursor *cursor, bool is_string,
@@ -78,7 +82,8 @@ static void get_array(struct decoder *decoder, struct cursor *cursor,
         return;
     }
     decoder->allocated_bytes += (size_t)count * field->size;
-    if (decoder->allocated_bytes > DECODED_MAX_BYTES) {
+    decoder->half_entries += (size_t)count * (field_is_number(field) ? 1 : 2);
+    if (is_over_bounds(decoder)) {
         cursor_fail(cursor);
         return;
     }
@@ -135,13 +140,19 @@ static void get_struct(struct decoder *decoder, struct cursor *cursor, const str
 bool wire_decode(const struct wire_type *type, void *value, struct wire_format format,
                  struct cursor *cursor, struct arena *arena, struct error *error)
 {
-    struct decoder decoder = {.format = format, .arena = arena};
+    return wire_decode_within(WIRE_BOUNDS_WIDEST, type, value, format, cursor, arena, error);
+}
+
+bool wire_decode_within(struct wire_bounds bounds, const struct wire_type *type, void *value,
+                        struct wire_format format, struct cursor *cursor, struct arena *arena,
+                        struct error *error)
+{
+    struct decoder decoder = {.format = format, .arena = arena, .bounds = bounds};
     wire_init(type, value);
     get_struct(&decoder, cursor, type, value);
     if (!cursor->failed)
         return true;
     return error_set(error, ERROR_FAILED, "%s at %s",
-                     decoder.allocated_bytes > DECODED_MAX_BYTES ? "too many items"
-                                                                 : "malformed or cut short",
+                     is_over_bounds(&decoder) ? "too many entries" : "malformed or cut short",
                      decoder.failed_at ? decoder.failed_at : "the tagged fields");
 }

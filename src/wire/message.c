@@ -4,6 +4,13 @@
 
 #include <assert.h>
 
+/* Both have room for every partition that a cluster can have. */
+#define REQUEST_BOUNDS ((struct wire_bounds){32 * MIB, 500000})
+#define RESPONSE_BOUNDS ((struct wire_bounds){48 * MIB, 2000000})
+
+/* From here on are the messages between daemons, which can hold all of a cluster's state. */
+#define OWN_KEYS_FROM 10000
+
 /* A client must be able to read this answer before it knows what the broker speaks. */
 static bool response_header_has_tags(const struct wire_api *api, int16_t version)
 {
@@ -67,10 +74,14 @@ struct request_header message_read_header(struct cursor *frame)
     return header;
 }
 
-static bool read_body(struct cursor *frame, const struct wire_type *type, struct wire_format format,
-                      void *body, struct arena *arena, struct error *error)
+static bool read_body(struct cursor *frame, const struct wire_api *api, int16_t version,
+                      bool is_request, void *body, struct arena *arena, struct error *error)
 {
-    return wire_decode(type, body, format, frame, arena, error) &&
+    struct wire_bounds bounds = api->key >= OWN_KEYS_FROM ? WIRE_BOUNDS_WIDEST
+                                : is_request              ? REQUEST_BOUNDS
+                                                          : RESPONSE_BOUNDS;
+    return wire_decode_within(bounds, is_request ? api->request() : api->response(), body,
+                              message_format(api, version), frame, arena, error) &&
            (cursor_finished(frame) ||
             error_set(error, ERROR_FAILED, "%zu bytes left over", cursor_left(frame)));
 }
@@ -78,10 +89,9 @@ static bool read_body(struct cursor *frame, const struct wire_type *type, struct
 bool message_read_request(struct cursor *frame, const struct wire_api *api, int16_t version,
                           void *request, struct arena *arena, struct error *error)
 {
-    struct wire_format format = message_format(api, version);
-    if (format.flexible)
+    if (message_format(api, version).flexible)
         skip_tags(frame);
-    return read_body(frame, api->request(), format, request, arena, error) ||
+    return read_body(frame, api, version, true, request, arena, error) ||
            error_wrap(error, "bad %s request, version %d", api->name, version);
 }
 
@@ -95,7 +105,6 @@ bool message_read_response(struct slice frame, const struct wire_api *api, int16
                          api->name);
     if (response_header_has_tags(api, version))
         skip_tags(&cursor);
-    return read_body(&cursor, api->response(), message_format(api, version), response, arena,
-                     error) ||
+    return read_body(&cursor, api, version, false, response, arena, error) ||
            error_wrap(error, "bad %s response, version %d", api->name, version);
 }

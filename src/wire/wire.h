@@ -36,6 +36,10 @@ struct wire_source {
     void (*release)(struct wire_source *source); /* once sent or abandoned; may be NULL */
 };
 
+/* Stored records of at most this size go out from a copy, so that a response over many
+ * partitions takes one system call. */
+#define WIRE_COPIED_MAX_BYTES (16 * KIB)
+
 /* Record batches. Decoding fills `bytes`; encoding takes `source` if it is set. */
 struct wire_records {
     struct slice bytes;
@@ -132,6 +136,21 @@ void wire_encode_flat(const struct wire_type *type, const void *value, struct wi
  */
 bool wire_decode(const struct wire_type *type, void *value, struct wire_format format,
                  struct cursor *cursor, struct arena *arena, struct error *error);
+
+/* What a value's arrays may hold. An item of one byte can announce a struct of a hundred, and an
+ * answer of a thousand, so the input's size alone does not bound the memory. */
+struct wire_bounds {
+    size_t size_bytes; /* once decoded */
+    size_t entries;    /* a plain number counts as half of one */
+};
+
+/* A million partitions fit in this. */
+#define WIRE_BOUNDS_WIDEST ((struct wire_bounds){128 * MIB, SIZE_MAX / 2})
+
+/* wire_decode() with narrower bounds than those. */
+bool wire_decode_within(struct wire_bounds bounds, const struct wire_type *type, void *value,
+                        struct wire_format format, struct cursor *cursor, struct arena *arena,
+                        struct error *error);
 
 /* Makes a value own its parts: copies all its strings, bytes and arrays into `arena`. */
 void wire_detach(const struct wire_type *type, void *value, struct arena *arena);

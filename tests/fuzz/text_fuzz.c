@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/escapes.h"
 #include "cli/intake.h"
+#include "cli/plan_file.h"
 #include "cli/settings.h"
 #include "cli/times.h"
 #include "cli/units.h"
@@ -95,6 +96,15 @@ static void try_settings(struct slice text)
     close(fd);
 }
 
+static void try_plan(struct slice text)
+{
+    struct plan plan = {0};
+    if (plan_file_parse(text, &plan, &error))
+        ARRAY_EACH (move, plan.moves)
+            CHECK(kafka_topic_name_check(slice_text(move->topic), &error) && move->partition >= 0);
+    plan_free(&plan);
+}
+
 /* A line for each message. A second line that begins with ',' goes on after the right nonce. */
 static void try_server_login(struct slice text)
 {
@@ -144,6 +154,8 @@ static const struct {
     {try_settings, "\xef\xbb\xbf[Main]\r\nlog.retention.hours = 5 # why\r\n log.cleanup.policy: "
                    "'compact,delete'\n; note\nlog.cleaner.min.cleanable.ratio=0.5\n"
                    "auto.create.topics.enable=\"true\"\nlog.segment.bytes=1048576"},
+    {try_plan, "\xef\xbb\xbf# why\r\nTOPIC PARTITION FROM TO\r\nlogs\t0\t1,2\t2,3\n\nt 1 3 1,2,4|"
+               "{\"topic\":\"t\",\"partition\":0,\"from\":[1],\"to\":[2,3]}"},
     {try_server_login, "n,,n=a=2Cb,r=abc\n,p=AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=|"
                        "y,a=bob,n=bob,r=x,e=1\nc=eSws,r=x,p=AA=="},
     {try_client_login, "abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrst,s=c2FsdA==,i=4096|"

@@ -62,7 +62,10 @@ static void on_drained(void *owner)
     party->drained++;
 }
 
-static const struct channel_events events = {on_frame, on_closed, on_drained, FRAME_MAX_BYTES};
+static const struct channel_events events = {.frame = on_frame,
+                                             .closed = on_closed,
+                                             .drained = on_drained,
+                                             .frame_max_bytes = FRAME_MAX_BYTES};
 
 static void on_accepted(void *owner, struct channel *channel)
 {

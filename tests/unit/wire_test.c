@@ -263,7 +263,7 @@ TEST(a_count_cannot_claim_more_memory_than_the_limit)
     arena_free(&arena);
     CHECK(!message_read_response(buffer_slice(&output.bytes), &fetch_api, 12, 7,
                                  &(struct fetch_response){0}, &arena, &error));
-    CHECK_CONTAINS(error.message, "too many items");
+    CHECK_CONTAINS(error.message, "too many entries");
     CHECK(arena.size_bytes < MIB);
     wire_output_free(&output);
 }

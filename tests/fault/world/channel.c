@@ -184,10 +184,21 @@ size_t channel_backlog_bytes(const struct channel *channel)
 }
 
 /* Frames arrive whole here. */
+size_t channel_backlog_memory_bytes(const struct channel *channel)
+{
+    return channel_backlog_bytes(channel);
+}
+
 bool channel_in_frame(const struct channel *channel)
 {
     (void)channel;
     return false;
+}
+
+size_t channel_partial_bytes(const struct channel *channel)
+{
+    (void)channel;
+    return 0;
 }
 
 void channel_pause(struct channel *channel, bool paused)
