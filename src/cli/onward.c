@@ -145,7 +145,8 @@ static bool add_positions(struct onward *onward, struct error *error)
         const char *name = claim->span.topic;
         if (claim->done == claim->committed)
             continue;
-        if (message.topics.count == 0 || !slice_is(ARRAY_LAST(message.topics).name, name))
+        if (message.topics.count == 0 ||
+            strcmp((const char *)ARRAY_LAST(message.topics).name.data, name) != 0)
             *WIRE_PUSH(&arena, txn_offset_commit_request_topic, message.topics) =
                 (struct txn_offset_commit_request_topic){
                     .name = slice_text(name), .read_from = catalog_id_of(share->client, name)};

@@ -111,7 +111,7 @@ static struct consumer_assignment list_partitions(const struct bookmarks *bookma
 {
     struct consumer_assignment list = {0};
     ARRAY_EACH (each, bookmarks->list) {
-        if (list.topics.count == 0 || !slice_is(ARRAY_LAST(list.topics).name, each->topic))
+        if (list.topics.count == 0 || strcmp(each[-1].topic, each->topic) != 0)
             WIRE_PUSH(arena, topic_partitions, list.topics)->name = slice_text(each->topic);
         WIRE_PUSH_VALUE(arena, ARRAY_LAST(list.topics).partitions, each->partition);
     }
@@ -177,7 +177,7 @@ bool bookmarks_commit(struct coordinator *group, struct bookmarks_committer *com
         .instance_id = slice_text(committer->instance_id),
         .retention_time_ms = -1};
     ARRAY_EACH (each, bookmarks->list) {
-        if (message.topics.count == 0 || !slice_is(ARRAY_LAST(message.topics).name, each->topic))
+        if (message.topics.count == 0 || strcmp(each[-1].topic, each->topic) != 0)
             *WIRE_PUSH(&arena, offset_commit_request_topic, message.topics) =
                 (struct offset_commit_request_topic){.name = slice_text(each->topic),
                                                      .read_from =
