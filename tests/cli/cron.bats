@@ -50,6 +50,20 @@ retention_of() {
     done
 }
 
+@test "a size limit that still deletes unread records is pointed out, but not on every run" {
+    start_broker
+    mq-topic create t --set retention.bytes=1000000
+    seq 10 | mq-produce t
+    mq-consume -g loader t >/dev/null
+    echo 't older-than=1d keep-unread-by=loader' >policy
+    for option in --timeout=1m --dry-run; do
+        run -0 bare mq-cron-retention policy $option
+        assert_line --partial 't has retention.bytes'
+    done
+    run -0 bare mq-cron-retention policy
+    assert_output ''
+}
+
 @test "a bad line of a policy is reported by number before anything is changed" {
     start_broker
     seq 10 | mq-produce a
