@@ -37,6 +37,14 @@ bool mirror_blame_target(struct error *error)
     return error_wrap(error, "target");
 }
 
+bool mirror_has_caught_up(const struct mirror_topic *topic)
+{
+    for (int32_t i = 0; i < topic->lane_count; i++)
+        if (topic->lanes[i].sent_offset < topic->lanes[i].source_end)
+            return false;
+    return true;
+}
+
 static bool accept_answer(void *owner, const void *response, struct error *error)
 {
     (void)owner, (void)response, (void)error;
@@ -114,7 +122,8 @@ static bool plan_lane(struct mirror *mirror, const struct bounds *bounds, int32_
                              .source_start = start,
                              .source_end = end,
                              .read_offset = start == end ? end : copied,
-                             .sent_offset = copied};
+                             .sent_offset = copied,
+                             .began_empty = copied <= start};
     return true;
 }
 
@@ -134,6 +143,7 @@ static bool plan(struct mirror *mirror, struct error *error)
 static bool run_round(struct mirror *mirror, int64_t *chores_ms, struct error *error)
 {
     int64_t began_ms = clock_steady_ms();
+    mirror->began_wall_ms = clock_wall_ms();
     if (!plan(mirror, error))
         return false;
     int64_t planned_ms = clock_steady_ms();
@@ -141,7 +151,8 @@ static bool run_round(struct mirror *mirror, int64_t *chores_ms, struct error *e
     if (!mirror_copy(mirror, mirror->options.follow ? planned_ms + length_ms : INT64_MAX, error))
         return false;
     int64_t copied_ms = clock_steady_ms();
-    if (!mirror_write_shippers(mirror, error) || !mirror_copy_groups(mirror, error))
+    if (!mirror_note_current(mirror, error) || !mirror_write_shippers(mirror, error) ||
+        !mirror_copy_groups(mirror, error))
         return false;
     *chores_ms = clock_steady_ms() - copied_ms + planned_ms - began_ms;
     return true;

@@ -142,6 +142,31 @@ static void add_arrivals(struct mirror_request_partition *part, const struct par
             batch.max_timestamp_ms < 0 ? INT64_MAX : batch.max_timestamp_ms};
 }
 
+static bool has_gap(struct slice rest, int64_t offset)
+{
+    for (struct batch batch; batch_next(&rest, &batch); offset = batch_end_offset(&batch))
+        if (batch_end_offset(&batch) - offset > batch.record_count)
+            return true;
+    return false;
+}
+
+/* Nothing tells what compaction took from a gap, so the copy stops short of one that is in doubt,
+ * and every later run finds it again. A first copy gets time to read even the hastiest source. */
+static bool check_gaps(const struct mirror *mirror, const struct mirror_topic *topic,
+                       const struct parcel *parcel, struct error *error)
+{
+    const struct mirror_lane *lane = &topic->lanes[parcel->span.partition];
+    int64_t since_ms = lane->began_empty ? mirror->began_wall_ms + MINUTE_MS : topic->current_ms;
+    if (topic->patience_ms < 0 || clock_wall_ms() - since_ms <= topic->patience_ms ||
+        !has_gap(parcel->batches, lane->read_offset))
+        return true;
+    return error_set(error, ERROR_DATA,
+                     "%s-%d: the copy is further behind than delete.retention.ms, and the source "
+                     "has compacted what it lacks, so it may keep deleted keys; delete the topic "
+                     "on the target, and mirror it again",
+                     topic->name, parcel->span.partition);
+}
+
 /* Takes the parcel over. */
 static bool ship(struct copy *copy, struct parcel *parcel, struct error *error)
 {
@@ -151,7 +176,8 @@ static bool ship(struct copy *copy, struct parcel *parcel, struct error *error)
     lane->source_start = MAX(lane->source_start, parcel->answer->log_start_offset);
     struct client_node *node = leader_of(copy, lane, error);
     size_t size = 0;
-    bool sound = node && clear_batches(parcel, lane, &size, error);
+    bool sound = node && check_gaps(copy->mirror, topic, parcel, error) &&
+                 clear_batches(parcel, lane, &size, error);
     if (!sound || size == 0) {
         parcel_free(parcel);
         return sound;

@@ -21,10 +21,7 @@ static bool has_caught_up(const struct mirror *mirror, struct slice key)
     struct slice name;
     slice_split(&key, '/', &name);
     const struct mirror_topic *topic = table_get(&mirror->topics, name);
-    for (int32_t i = 0; topic && i < topic->lane_count; i++)
-        if (topic->lanes[i].sent_offset < topic->lanes[i].source_end)
-            return false;
-    return topic != NULL;
+    return topic && mirror_has_caught_up(topic);
 }
 
 static bool is_removed(const struct ledger_entry *entry)

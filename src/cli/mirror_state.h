@@ -10,6 +10,10 @@ struct mirror_topic {
     struct mirror_lane *lanes; /* one for each partition */
     int32_t lane_count;
     bool just_claimed; /* it was there before, so it must turn out to be empty */
+
+    /* A source that compacts drops a deletion in time, and a copy that missed it keeps the key. */
+    int64_t patience_ms; /* its delete.retention.ms, or -1 if it does not compact */
+    int64_t current_ms;  /* when the copy last had all that the source had, or was empty */
 };
 
 struct mirror_lane {
@@ -19,6 +23,7 @@ struct mirror_lane {
     int64_t source_end;  /* open transactions included */
     int64_t read_offset; /* at the end of a batch */
     int64_t sent_offset; /* where the target ends once all that is under way has arrived */
+    bool began_empty;    /* the target had nothing that will stay */
 };
 
 struct mirror {
@@ -31,6 +36,7 @@ struct mirror {
     bool in_outage;
 
     /* The round's. */
+    int64_t began_wall_ms;
     struct arena arena;
     struct table topics;    /* by name */
     struct spans spans;     /* of all lanes, topic by topic */
@@ -45,11 +51,17 @@ PRINTF_LIKE(2, 3) void mirror_warn(struct mirror *mirror, const char *text, ...)
 bool mirror_blame_source(struct error *error);
 bool mirror_blame_target(struct error *error);
 
+/* Whether the target has all that the source had when this round began. */
+bool mirror_has_caught_up(const struct mirror_topic *topic);
+
 /* mirror_topics.c: makes the target's topics like the source's, and fills in `topics`. */
 bool mirror_prepare_topics(struct mirror *mirror, struct error *error);
 
 /* Fails for a topic that has turned out to hold records, having given it back. */
 bool mirror_disown(struct mirror *mirror, const char *topic, struct error *error);
+
+/* After the copying: has the target remember which compacted topics are current. */
+bool mirror_note_current(struct mirror *mirror, struct error *error);
 
 /* mirror_copy.c: copies the lanes' spans, or until that steady time, and waits until the target
  * has it all. Fails with ERROR_RETRY where another round may do better. */

@@ -8,8 +8,14 @@
 #include "client/topic_list.h"
 #include "cluster/config.h"
 
+#include <inttypes.h>
+
 #define SOURCE_KEY "mirror.source"
 #define ENABLE_KEY "mirror.enable"
+#define CURRENT_KEY "mirror.current.ms"
+
+/* That time is written anew once this part of the source's patience has passed. */
+#define RENEWAL_FRACTION 10
 
 /* One topic, and what each cluster says of it. */
 struct pair {
@@ -20,6 +26,7 @@ struct pair {
     struct admin_settings theirs;
     struct admin_settings ours;
     struct admin_settings changes;
+    int64_t patience_ms, current_ms; /* as in struct mirror_topic */
 };
 
 static const struct admin_setting *find_setting(const struct admin_settings *settings,
@@ -35,6 +42,12 @@ static struct slice value_of(const struct admin_settings *settings, const char *
 {
     const struct admin_setting *setting = find_setting(settings, slice_text(name));
     return setting ? setting->value : SLICE_NULL;
+}
+
+static int64_t number_of(const struct admin_settings *settings, const char *name)
+{
+    int64_t number;
+    return slice_to_int64(value_of(settings, name), &number) ? MAX(number, 0) : 0;
 }
 
 static bool is_enabled(const struct admin_settings *settings)
@@ -117,6 +130,7 @@ bool mirror_disown(struct mirror *mirror, const char *topic, struct error *error
 {
     struct admin_settings changes = {0};
     change(&changes, SOURCE_KEY, SLICE_NULL);
+    change(&changes, CURRENT_KEY, SLICE_NULL);
     change(&changes, ENABLE_KEY, SLICE_NULL);
     bool changed = admin_change_settings(mirror->target, topic, &changes, error);
     ARRAY_FREE(changes.list);
@@ -178,6 +192,45 @@ static bool grow(struct pair *pair, const struct catalog_topic *target, struct e
              error_set(error, ERROR_RETRY, "topic %s has not grown yet", pair->name)));
 }
 
+static void change_current(struct mirror *mirror, struct admin_settings *changes)
+{
+    change(changes, CURRENT_KEY, arena_printf(&mirror->arena, "%" PRId64, mirror->began_wall_ms));
+}
+
+static void consider_compaction(struct pair *pair)
+{
+    struct slice policy = value_of(&pair->theirs, "cleanup.policy");
+    bool compacts = policy.data && slice_find(policy, slice_text("compact"));
+    pair->patience_ms = compacts ? number_of(&pair->theirs, "delete.retention.ms") : -1;
+    pair->current_ms = number_of(&pair->ours, CURRENT_KEY);
+    if (compacts && pair->current_ms == 0) {
+        pair->current_ms = pair->mirror->began_wall_ms;
+        change_current(pair->mirror, &pair->changes);
+    }
+}
+
+static bool is_due_for_renewal(const struct mirror *mirror, const struct mirror_topic *topic)
+{
+    bool began_empty = true;
+    for (int32_t i = 0; i < topic->lane_count; i++)
+        began_empty &= topic->lanes[i].began_empty;
+    return topic->patience_ms >= 0 &&
+           mirror->began_wall_ms - topic->current_ms > topic->patience_ms / RENEWAL_FRACTION &&
+           (began_empty || mirror_has_caught_up(topic));
+}
+
+bool mirror_note_current(struct mirror *mirror, struct error *error)
+{
+    struct admin_settings changes = {0};
+    change_current(mirror, &changes);
+    bool noted = true;
+    TABLE_EACH (topic, &mirror->topics, struct mirror_topic)
+        if (noted && is_due_for_renewal(mirror, topic))
+            noted = admin_change_settings(mirror->target, topic->name, &changes, error);
+    ARRAY_FREE(changes.list);
+    return noted || mirror_blame_target(error);
+}
+
 static void enter(struct pair *pair, int32_t partition_count)
 {
     struct mirror *mirror = pair->mirror;
@@ -186,7 +239,9 @@ static void enter(struct pair *pair, int32_t partition_count)
         .name = pair->name,
         .lanes = arena_allocate(&mirror->arena, (size_t)partition_count, sizeof *topic->lanes),
         .lane_count = partition_count,
-        .just_claimed = value_of(&pair->ours, SOURCE_KEY).size == 0};
+        .just_claimed = value_of(&pair->ours, SOURCE_KEY).size == 0,
+        .patience_ms = pair->patience_ms,
+        .current_ms = pair->current_ms};
     table_put(&mirror->topics, slice_text(topic->name), topic);
     for (int32_t i = 0; i < partition_count; i++)
         *ARRAY_PUSH(mirror->spans.list) = (struct span){.topic = topic->name, .partition = i};
@@ -206,6 +261,7 @@ static enum verdict prepare_target(struct pair *pair, struct error *error)
         return verdict;
     ARRAY_EACH (setting, pair->theirs.list)
         consider_setting(pair, *setting);
+    consider_compaction(pair);
     if ((pair->changes.list.count > 0 &&
          !admin_change_settings(client, pair->name, &pair->changes, error)) ||
         !grow(pair, target, error))

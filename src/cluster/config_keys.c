@@ -67,6 +67,7 @@ const struct config_key config_keys[] = {
           LONG(min_compaction_lag_ms, "0", 0)),
     TOPIC("min.insync.replicas", "min.insync.replicas",
           INT(min_insync_replicas, NULL, 1, INT32_MAX)),
+    TOPIC("mirror.current.ms", NULL, LONG(ignored, "0", 0)),
     TOPIC("mirror.enable", NULL, BOOLEAN(mirror_enable, "false")),
     TOPIC("mirror.source", NULL, TEXT(400)),
     TOPIC("retention.bytes", "log.retention.bytes", LONG(retention_bytes, "-1", -1)),

@@ -77,6 +77,29 @@ setting_of() {
     assert_prints '1=1 3=3 6=6 ' mq-consume t --format '%o=%s '
 }
 
+@test "a copy that may have missed a deletion is an error, and one that is in time goes on" {
+    there mq-topic create t --set cleanup.policy=compact --set max.compaction.lag.ms=1
+    there mq-produce t -K : <<<a:0
+    mirror
+    mq-topic alter t --set mirror.current.ms=1 # long ago, but nothing has been compacted since
+    there mq-produce t -K : <<<b:1
+    mirror
+    printf 'c:2\nc:3\n' | there mq-produce t -K :
+    wait_for prints '0 1 3 ' there mq-consume t --format '%o '
+    mirror
+    is_mirrored t
+
+    there mq-topic alter t --set delete.retention.ms=0
+    kcat -b "$SOURCE" -P -t t -K : -Z <<<a:
+    wait_for prints '1 3 ' there mq-consume t --format '%o '
+    for _ in 1 2; do
+        assert_fails 3 'may keep deleted keys' mirror
+    done
+    mq-topic delete t
+    mirror
+    is_mirrored t
+}
+
 # Commits its input to t on the source.
 in_transaction() {
     kcat -b "$SOURCE" -P -q -t t -X transactional.id=writer 2>/dev/null
