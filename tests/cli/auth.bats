@@ -73,6 +73,24 @@ setup() {
     assert_prints one mq-consume t
 }
 
+@test "a mirror's records are taken only from a user who may do more than produce" {
+    local target=$MQ_BROKER
+    BROKER=source start_broker
+    local source=$MQ_BROKER
+    echo one | mq-produce t
+    MQ_BROKER=$target
+    mq-replicate mirror --from "$source" t
+    echo two | mq-produce -b "$source" t
+    mq-auth allow alice produce t
+    mq-auth allow alice consume t
+    assert_fails 1 'target: access to the topic is denied' \
+        as_user alice mq-replicate mirror --from "$source" t
+    assert_prints one mq-consume t
+    mq-auth allow alice admin '*'
+    as_user alice mq-replicate mirror --from "$source" t
+    assert_prints $'one\ntwo' mq-consume t
+}
+
 @test "a deny wins, and revoking one form leaves the others whole" {
     echo one >in.log
     mq-auth allow alice produce 'logs-*' --resume web1
