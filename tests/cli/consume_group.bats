@@ -36,7 +36,8 @@ setup() {
     mq-consume -g g t | dd of=taken bs=300001 count=1 iflag=fullblock status=none
     assert_prints $((2 + $(wc -l <taken))) positions_of g
     assert_prints 1 bash -c 'mq-consume -g h t | head -1'
-    mq-consume -g h t | cmp - <(seq $(($(positions_of h) + 1)) 100000)
+    seq $(($(positions_of h) + 1)) 100000 >rest
+    mq-consume -g h t | cmp - rest
 }
 
 @test "a follower ends by SIGPIPE when its reader has gone, and leaves the group" {
