@@ -64,6 +64,20 @@ retention_of() {
     assert_output ''
 }
 
+@test "a mirror keeps what its source keeps until it is promoted" {
+    BROKER=source start_broker
+    local source=$MQ_BROKER
+    seq 10 | mq-produce t
+    start_broker
+    mq-replicate mirror --from "$source"
+    echo '* older-than=0' >policy
+    bare mq-cron-retention policy
+    assert_prints t:0 starts
+    mq-replicate promote
+    bare mq-cron-retention policy
+    assert_prints t:10 starts
+}
+
 @test "a bad line of a policy is reported by number before anything is changed" {
     start_broker
     seq 10 | mq-produce a
