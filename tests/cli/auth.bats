@@ -74,11 +74,10 @@ setup() {
 }
 
 @test "a mirror's records are taken only from a user who may do more than produce" {
-    local target=$MQ_BROKER
-    BROKER=source start_broker
     local source=$MQ_BROKER
     echo one | mq-produce t
-    MQ_BROKER=$target
+    BROKER=target start_broker
+    add_user alice
     mq-replicate mirror --from "$source" t
     echo two | mq-produce -b "$source" t
     mq-auth allow alice produce t
