@@ -93,8 +93,12 @@ static void load_verifier(const struct request *request)
         memcpy(verifier->salt, user->salt.data, verifier->salt_size);
         return;
     }
-    /* A real user's salt is the same each time, so this one is too. */
-    const struct uuid *secret = &request->broker->identity.directory_id;
+    /* A real user's salt is the same each time and on every broker, so this one is too.
+     * All brokers know each other's directory ids, and no client is told one. */
+    const struct broker *broker = request->broker;
+    const struct uuid *secret = broker->cluster.brokers.count > 0
+                                    ? &broker->cluster.brokers.items[0].directory_id
+                                    : &broker->identity.directory_id;
     *verifier = (struct scram_verifier){
         .mechanism = login->mechanism == SASL_PLAIN ? SASL_SCRAM_SHA_256 : login->mechanism,
         .iterations = SCRAM_ITERATIONS_USUAL,

@@ -163,6 +163,21 @@ setup() {
     state | diff before -
 }
 
+@test "an unknown user has one salt on all brokers, as a real user has" {
+    salt() {
+        probe 'sasl_handshake 1 mechanism=SCRAM-SHA-256' read \
+            "sasl_authenticate 1 auth_bytes=n,,n=$1,r=x" | grep -ao ',s=[^,]*,i=[0-9]*'
+    }
+    BROKER=coord start_broker --dir coord
+    local coordinator=$MQ_BROKER name
+    for name in first second; do
+        BROKER=$name start_broker --coord "$coordinator"
+        salt ghost >"$name"-salt
+    done
+    cmp first-salt second-salt
+    [[ $(salt phantom) != "$(<first-salt)" ]]
+}
+
 @test "a name cannot forge a log line" {
     add_user $'x\nforged'
     run -1 env MQ_PASSWORD=wrong mq-topic list --user $'x\nforged'

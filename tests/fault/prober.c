@@ -140,7 +140,8 @@ static void print_item(void *owner, const struct wire_field *field, void *item)
         printf("%" PRId64, field_get_number(field, item));
     else if (field->kind == WIRE_records)
         print_records(*(struct slice *)item);
-    else if (field->kind == WIRE_string && ((struct slice *)item)->data)
+    else if ((field->kind == WIRE_string || strcmp(field->name, "auth_bytes") == 0) &&
+             ((struct slice *)item)->data)
         printf("%.*s", SLICE_PRINT(*(struct slice *)item));
     if (strcmp(field->name, "session_id") == 0)
         last_session_id = *(int32_t *)item;
