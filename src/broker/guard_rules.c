@@ -2,6 +2,7 @@
 #include "broker/guard.h"
 
 #include "broker/principal.h"
+#include "cluster/shippers.h"
 #include "txn/txns.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression) */
@@ -21,7 +22,6 @@
     {how, NEEDS(__VA_ARGS__), OVER(message, array), .name_offset = offsetof(ITEM(message, array), name)}
 #define EACH(api, ...) ITEMS(GUARD_EACH, api##_request, __VA_ARGS__)
 #define EVERY(api, ...) ITEMS(GUARD_EVERY, api##_request, __VA_ARGS__)
-#define SHOWN(api, ...) ITEMS(GUARD_SHOWN, api##_response, __VA_ARGS__)
 #define EACH_NAME(api, array, ...) {GUARD_EACH, NEEDS(__VA_ARGS__), OVER(api##_request, array)}
 #define JUDGED(function) {GUARD_WHOLE, .judge = function}
 #define EACH_JUDGED(api, array, function) {GUARD_EACH, OVER(api##_request, array), .judge = function}
@@ -109,6 +109,17 @@ static enum kafka_error judge_listed_group(struct request *request, void *item)
     return principal_may_on_cluster(request, ACL_DESCRIBE)
                ? KAFKA_NONE
                : guard_judge(request, ACL_DESCRIBE, ACL_GROUP, group->group_id);
+}
+
+static enum kafka_error judge_listed_transaction(struct request *request, void *item)
+{
+    struct slice id =
+        ((const struct list_transactions_response_transaction *)item)->transactional_id;
+    size_t size = MIN(id.size, strlen(SHIPPERS_ATOMIC_PREFIX));
+    if (slice_is(slice_make(id.data, size), SHIPPERS_ATOMIC_PREFIX) &&
+        !principal_may_on_cluster(request, ACL_DESCRIBE))
+        return KAFKA_CLUSTER_AUTHORIZATION_FAILED;
+    return guard_judge(request, ACL_DESCRIBE, ACL_TRANSACTIONAL_ID, id);
 }
 
 static enum kafka_error judge_lone_group(struct request *request, void *item)
@@ -218,7 +229,7 @@ static const struct guard_rule rules[] = {
     RULE(write_txn_markers, CLUSTER(ALTER)),
     RULE(describe_producers, EACH(describe_producers, topics, name, READ, TOPIC)),
     RULE(list_transactions,
-         SHOWN(list_transactions, transactions, transactional_id, DESCRIBE, TRANSACTIONAL_ID)),
+         {GUARD_SHOWN, OVER(list_transactions_response, transactions), .judge = judge_listed_transaction}),
     {&describe_transactions_api,
      {EACH_NAME(describe_transactions, transactional_ids, DESCRIBE, TRANSACTIONAL_ID)},
      finish_describe_transactions},

@@ -116,7 +116,7 @@ void grant_expand(const struct grant *grant, struct slice principal,
     unsigned on_group = allows ? job->allowed_on_group : job->denied_on_group;
     add(draft, ACL_TOPIC, grant->topic, on_topic);
     if (allows && grant->job != GRANT_CONSUME)
-        add_ids(draft, "mq-atomic/", grant->topic, "/", any);
+        add_ids(draft, SHIPPERS_ATOMIC_PREFIX, grant->topic, "/", any);
     if (grant->group.data)
         add(draft, ACL_GROUP, grant->group, on_group);
     if (allows && grant->group.data)

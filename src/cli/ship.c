@@ -4,6 +4,7 @@
 #include "cli/interrupt.h"
 #include "cli/pump.h"
 #include "client/transaction.h"
+#include "cluster/shippers.h"
 
 #include <inttypes.h>
 
@@ -77,7 +78,8 @@ static enum transaction_outcome transact(struct client *client, struct transacti
 
 bool ship_atomically(struct client *client, struct ship_plan *plan, struct error *error)
 {
-    char *id = memory_printf("mq-atomic/%s/%s", plan->topic, uuid_format(uuid_random()).text);
+    char *id =
+        memory_printf(SHIPPERS_ATOMIC_PREFIX "%s/%s", plan->topic, uuid_format(uuid_random()).text);
     struct transaction *transaction =
         transaction_create(client, id, plan->atomic_ms, &plan->producer);
     enum transaction_outcome outcome = transact(client, transaction, plan, error);

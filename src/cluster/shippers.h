@@ -10,5 +10,9 @@
  * give a shipper many topics and no other shipper's name. */
 #define SHIPPERS_ID_PREFIX "mq-resume/"
 
+/* That of an --atomic run goes on with TOPIC/RANDOM. One rule covers all writers of the topic, so
+ * only its being secret keeps them from ending each other's runs. */
+#define SHIPPERS_ATOMIC_PREFIX "mq-atomic/"
+
 /* Whether a position, whose key is TOPIC/NUMBER/NAME, is that transactional id's. */
 bool shippers_id_owns(struct slice id, struct slice key);

@@ -12,6 +12,12 @@ setup() {
     add_user alice
 }
 
+# nobody PROGRAM [ARGUMENT]...: by descriptor, since that account may not be able to reach the build.
+nobody() {
+    setpriv --reuid 65534 --regid 65534 --clear-groups /proc/self/fd/9 "${@:2}" \
+        9<"$(command -v "$1")"
+}
+
 @test "users are added, changed, listed and deleted, and no password is stored or logged" {
     printf '\xef\xbb\xbfsecond-secret\r\n' >password
     assert_fails 1 exists add_user alice
@@ -178,6 +184,20 @@ setup() {
     [[ $(salt phantom) != "$(<first-salt)" ]]
 }
 
+@test "a topic's writer is not told the ids that would let it end the --atomic runs of others" {
+    ((EUID == 0)) || skip 'only root can act as another account'
+    echo one | mq-produce --atomic t
+    echo one >in.log
+    mq-produce --resume web1 t in.log
+    mq-auth allow "$(id -nu 65534)" produce t --resume web1
+    run -0 nobody prober "${MQ_BROKER##*:}" 'list_transactions 0'
+    assert_output --partial mq-resume/web1/t
+    [[ $output != *mq-atomic* ]]
+    mq-auth allow "$(id -nu 65534)" admin '*'
+    run -0 nobody prober "${MQ_BROKER##*:}" 'list_transactions 0'
+    assert_output --partial mq-atomic/t/
+}
+
 @test "a name cannot forge a log line" {
     add_user $'x\nforged'
     run -1 env MQ_PASSWORD=wrong mq-topic list --user $'x\nforged'
@@ -186,11 +206,6 @@ setup() {
 
 @test "another Unix account has no rights until it is given them, and an orphaned socket has none" {
     ((EUID == 0)) || skip 'only root can act as another account'
-    # By descriptor, since that account may not be able to reach the build.
-    nobody() {
-        setpriv --reuid 65534 --regid 65534 --clear-groups /proc/self/fd/9 "${@:2}" \
-            9<"$(command -v "$1")"
-    }
     echo one | mq-produce t
     kill -STOP "$BROKER_PID"
     nobody prober "${MQ_BROKER##*:}" 'delete_topics 1 topic_names=t' leave
