@@ -19,6 +19,11 @@ static void put_word(struct buffer *line, const char *before, struct slice word)
     buffer_printf(line, "%s", bare ? "" : "'");
 }
 
+static bool has_star(struct slice name)
+{
+    return name.size > 0 && memchr(name.data, '*', name.size);
+}
+
 void denial_advise(struct grant grant, struct error *error)
 {
     enum kafka_error denial = call_denial(error);
@@ -27,8 +32,11 @@ void denial_advise(struct grant grant, struct error *error)
     /* A producer meets this one when it may write to no topic at all. */
     if (denial == KAFKA_CLUSTER_AUTHORIZATION_FAILED && grant.job != GRANT_PRODUCE)
         grant = (struct grant){.job = GRANT_ADMIN, .topic = slice_text("*")};
-    struct buffer line = {0};
     struct slice user = slice_text(session_user());
+    /* mq-auth would take these for patterns, and allow more than was asked for. */
+    if (slice_is(user, "*") || has_star(grant.group) || has_star(grant.shipper))
+        return;
+    struct buffer line = {0};
     bool dashed = (user.size > 0 && user.data[0] == '-') ||
                   (grant.topic.size > 0 && grant.topic.data[0] == '-');
     struct buffer options = {0};
@@ -67,7 +75,9 @@ void denial_advise_each(enum grant_job job, struct operands topics, const char *
 void denial_advise_topic_admin(const char *command, struct operands topics, struct error *error)
 {
     bool looks = strcmp(command, "describe") == 0 || strcmp(command, "watch") == 0;
-    denial_advise_each(looks ? GRANT_CONSUME : GRANT_ADMIN, topics, NULL, error);
+    bool as_producer = strcmp(command, "create") == 0 || strcmp(command, "config") == 0;
+    enum grant_job job = as_producer ? GRANT_PRODUCE : GRANT_ADMIN;
+    denial_advise_each(looks ? GRANT_CONSUME : job, topics, NULL, error);
 }
 
 void denial_advise_cluster_admin(const char *command, struct operands operands, struct error *error)

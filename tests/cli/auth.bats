@@ -198,6 +198,15 @@ nobody() {
     assert_output --partial mq-atomic/t/
 }
 
+@test "the advice names no pattern, and no administrator's job where a producer's will do" {
+    obey as_user alice mq-topic create t
+    mq-topic create u
+    obey as_user alice mq-topic config u
+    assert_prints $'produce\nproduce' cut -f 3 < <(mq-auth rules --short)
+    run -1 as_user alice mq-consume -g '*' t
+    [[ $output == *denied* && $output != *mq-auth* ]]
+}
+
 @test "a name cannot forge a log line" {
     add_user $'x\nforged'
     run -1 env MQ_PASSWORD=wrong mq-topic list --user $'x\nforged'
