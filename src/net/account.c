@@ -1,5 +1,8 @@
 #include "net/account.h"
 
+#include "base/clock.h"
+
+#include <limits.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -9,6 +12,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+/* A lookup can ask a directory server while the loop waits, so its answer is kept. Not for long:
+ * a number may be given to somebody else. */
+#define NAME_KEPT_MS (5 * SECOND_MS)
+#define NAMES_KEPT 16
 
 union endpoint {
     struct sockaddr any;
@@ -92,7 +100,7 @@ bool account_of_peer(int fd, uid_t *account)
            answer.body.id.idiag_dport == id->idiag_dport && account_is_near(fd);
 }
 
-void account_name(uid_t account, char *name, size_t size)
+static void look_up(uid_t account, char *name, size_t size)
 {
     char scratch[4096];
     struct passwd entry;
@@ -101,4 +109,20 @@ void account_name(uid_t account, char *name, size_t size)
         snprintf(name, size, "%s", found->pw_name);
     else
         snprintf(name, size, "%u", account);
+}
+
+void account_name(uid_t account, char *name, size_t size)
+{
+    static struct kept_name {
+        uid_t account;
+        int64_t until_ms;
+        char name[LOGIN_NAME_MAX];
+    } names[NAMES_KEPT];
+    struct kept_name *kept = &names[account % NAMES_KEPT];
+    if (kept->account != account || clock_steady_ms() >= kept->until_ms) {
+        look_up(account, kept->name, sizeof kept->name);
+        kept->account = account;
+        kept->until_ms = clock_steady_ms() + NAME_KEPT_MS;
+    }
+    snprintf(name, size, "%s", kept->name);
 }

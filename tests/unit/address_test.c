@@ -1,6 +1,9 @@
+#include "net/account.h"
 #include "net/address.h"
 #include "unit/dice.h"
 #include "unit/test.h"
+
+#include <stdio.h>
 
 static struct address address;
 static struct error error;
@@ -15,6 +18,19 @@ TEST(an_address_may_leave_out_its_port_and_bracket_its_host)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CHECK_OK(address_parse(slice_text(cases[i][0]), 9092, &address, &error));
         CHECK_TEXT(slice_text(address_format(&address).text), cases[i][1]);
+    }
+}
+
+TEST(an_account_is_never_given_the_name_of_one_that_was_asked_about_before)
+{
+    for (uid_t unnamed = 2000000000; unnamed < 2000000032; unnamed++) {
+        char name[64];
+        char number[64];
+        account_name(0, name, sizeof name);
+        CHECK_TEXT(slice_text(name), "root");
+        account_name(unnamed, name, sizeof name);
+        snprintf(number, sizeof number, "%u", unnamed);
+        CHECK_TEXT(slice_text(name), number);
     }
 }
 
