@@ -31,6 +31,9 @@ setup() {
     assert_fails 1 'there is no group' mq-offsets check nobody
     mq-offsets reset "$G" "$T" --shift -4
     java_tool consumer.group.ConsumerGroupCommand --describe --group "$G" | grep -E "$T +0 +1 +9 +8"
+    mq-offsets import "$G" <<<"$T 0 -"
+    assert_prints '' mq-offsets show "$G"
+    mq-offsets import "$G" <saved
     mq-offsets delete "$G" "$T"
     mq-offsets import "$G" <saved
     spawn mq-consume -f -g "$G" "$T" >rest
