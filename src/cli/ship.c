@@ -64,13 +64,22 @@ bool ship_plainly(struct client *client, struct ship_plan *plan, struct error *e
     return done;
 }
 
+/* The signal that has ended the input, by killing its writer, may not have been heard of yet. */
+static bool check_undisturbed(struct client *client, struct producer *producer, struct error *error)
+{
+    if (!interrupt_pending() && !producer_flush(producer, error))
+        return false;
+    client_wait(client, 0);
+    return !interrupt_pending() || error_set(error, ERROR_FAILED, "stopped by a signal");
+}
+
 static enum transaction_outcome transact(struct client *client, struct transaction *transaction,
                                          struct ship_plan *plan, struct error *error)
 {
     struct pump pump = {client, transaction_producer(transaction), .plan = &plan->feed};
     if (ship_open(client, pump.producer, plan, error) && transaction_start(transaction, error) &&
         transaction_begin(transaction, error) && pump_all(&pump, plan->files, error) &&
-        (!interrupt_pending() || error_set(error, ERROR_FAILED, "stopped by a signal")))
+        check_undisturbed(client, pump.producer, error))
         return transaction_commit(transaction, error);
     transaction_abort(transaction, &(struct error){0});
     return TRANSACTION_ABORTED;

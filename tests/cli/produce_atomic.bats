@@ -19,6 +19,11 @@ begin() {
     wait_for prints 1 mq-consume t --isolation uncommitted
 }
 
+has_unread_request() {
+    awk -v port="$(printf ':%04X$' "${MQ_BROKER##*:}")" \
+        '$2 ~ port && $5 !~ /:0+$/ { found = 1 } END { exit !found }' /proc/net/tcp
+}
+
 @test "all of the input shows at once, when it ends" {
     begin
     assert_fails 75 'timed out' mq-consume t --timeout 200ms
@@ -43,6 +48,18 @@ begin() {
     kill "$PID"
     assert_ends 1 "$PID"
     grep -q 'stopped by a signal; nothing was committed' said
+    assert_prints '' mq-consume t
+}
+
+@test "so does one that comes as the input ends, while records are on their way" {
+    begin
+    kill -STOP "$BROKER_PID"
+    echo 2 >&"$PIPE"
+    exec {PIPE}>&-
+    wait_for has_unread_request
+    kill "$PID"
+    kill -CONT "$BROKER_PID"
+    assert_ends 1 "$PID"
     assert_prints '' mq-consume t
 }
 
