@@ -31,17 +31,20 @@ static void confirm(struct shipping *shipping)
     shipping->pending.size = 0;
 }
 
+/* It reads on to the end: a line that a dying writer has cut short must come again, whole. */
 static struct slice find_field(struct slice line, struct slice quoted_name)
 {
+    struct slice found = SLICE_NULL;
     struct cursor json = cursor_over(line);
     for (bool first = true; scanner_member(&json, "{}", &first);) {
         bool wanted = slice_equal(scanner_value(&json), quoted_name);
         scanner_expect(&json, ':');
         struct slice value = scanner_value(&json);
-        if (wanted && !json.failed)
-            return value;
+        if (wanted && found.data == NULL)
+            found = value;
     }
-    return SLICE_NULL;
+    scanner_peek(&json);
+    return json.failed || cursor_rest(&json).size > 0 ? SLICE_NULL : found;
 }
 
 /* A line with no cursor could not be told from the one before it, and would come twice. */

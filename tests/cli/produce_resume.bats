@@ -342,6 +342,14 @@ position_of() {
     mq-consume t | cmp - <(cat journal && head -n 1 more)
 }
 
+@test "--cursor-field refuses the line that a dying writer has cut short" {
+    for cut in '{"c":2' '{"c":"2","m":"hel' '{"c":"2","m":"hel{"c":"3"}' '{"c":2}{"c":3}'; do
+        printf '{"c":1}\n%s' "$cut" >journal
+        assert_fails 1 'line 2' mq-produce --resume web --cursor-field c t <journal
+        assert_prints 1 position_of web
+    done
+}
+
 @test "--cursor-field commits while the pipe stays open" {
     open_pipe
     spawn mq-produce --follow --resume web --cursor-field c t <pipe
