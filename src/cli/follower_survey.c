@@ -35,8 +35,9 @@ struct fitting {
     struct table known;      /* the origins of the tracks from before */
     struct table unreadable; /* the origins of files that cannot be read */
     struct table live;       /* files by their origin */
-    struct table unseen;     /* the same, for rotated files that are new */
-    struct table copies;     /* and for the newest of those that are copies */
+    struct table unseen;     /* the same, for the oldest rotated file that is new */
+    struct table copies;     /* for the newest that is a copy */
+    struct table overtaken;  /* and for one that was live, and has no name by now */
 };
 
 static bool has(const struct table *table, struct slice origin)
@@ -226,8 +227,10 @@ static void adopt(struct fitting *fitting, struct sighting *file)
     if (unseen && (file->open_error == 0 || passed_over)) {
         file->track = add_track(follower, file);
         file->track->trail.skipped = file->history && (file->content.packed || file->open_error);
-        if (file->kind == SIGHTING_ROTATED)
+        if (file->kind == SIGHTING_ROTATED && !has(&fitting->unseen, slice_text(file->origin)))
             note(&fitting->unseen, file);
+    } else if (file->nameless && file->track && file->track->trail.role == TRAIL_LIVE) {
+        note(&fitting->overtaken, file);
     }
     if (file->track)
         settle_in(follower, file->track, file);
@@ -253,9 +256,9 @@ static void mourn(struct fitting *fitting, const struct trail *trail)
     bool emptied = successor && trail_same_file(trail, &successor->stamp);
     bool retired = successor == NULL &&
                    trail->modified_ns / 1000000 + RETIRED_MS < fitting->follower->surveyed_ms;
-    /* With nothing shipped there is nothing to know it by, and its copy passes for new. */
-    bool blank = trail->mark.position == 0;
-    if (blank && has(&fitting->unseen, trail->origin))
+    /* With nothing shipped there is nothing to know it by, and its gzipped copy passes for new. */
+    const struct sighting *unseen = table_get(&fitting->unseen, trail->origin);
+    if (trail->mark.position == 0 && unseen && unseen->content.packed)
         return;
     const struct sighting *copy = table_get(&fitting->copies, trail->origin);
     bool copied =
@@ -267,6 +270,20 @@ static void mourn(struct fitting *fitting, const struct trail *trail)
     notice("%s was %s, and no rotated copy goes on from byte %" PRId64 ": %s after that are lost",
            trail_text(trail->path), emptied ? "truncated" : "removed", trail->mark.position,
            unread ? "the lines" : "any lines");
+}
+
+/* The file that we hold open loses nothing, but rotation may have deleted the next ones too. */
+static void mourn_unseen(struct fitting *fitting)
+{
+    TABLE_EACH (file, &fitting->overtaken, struct sighting) {
+        const struct sighting *next = table_get(&fitting->unseen, slice_text(file->origin));
+        if (next == NULL || file->stand_in)
+            continue;
+        fitting->follower->losses++;
+        notice("%s was rotated several times unseen: any generations between the last one seen "
+               "and %s are lost",
+               file->origin, next->path);
+    }
 }
 
 static void give_up(struct fitting *fitting, struct track *track)
@@ -338,6 +355,7 @@ static void apply(struct fitting *fitting)
             remember_copy(fitting, file);
     note_copies(fitting);
     arrange_turns(fitting);
+    mourn_unseen(fitting);
     ARRAY_EACH (track, follower->tracks.list)
         if ((*track)->home == NULL && !(*track)->dropped)
             give_up(fitting, *track);
@@ -373,6 +391,7 @@ bool follower_survey(struct follower *follower, struct error *error)
     table_free(&fitting.live);
     table_free(&fitting.unseen);
     table_free(&fitting.copies);
+    table_free(&fitting.overtaken);
     ARRAY_FREE(fitting.guards);
     survey_free(&fitting.survey);
     return done;

@@ -91,8 +91,12 @@ static bool times_allow_copy(const struct sighting *copy, const struct sighting 
         return false;
     if (is_packed_twin(original, copy) || is_packed_twin(copy, original))
         return true;
+    /* Many compressors give it a time of its own, but all finish before they delete the original.
+     */
+    bool replaced = original->nameless && copy->content.packed &&
+                    MAX(made->born_ns, made->modified_ns) <= from->changed_ns;
     return made->modified_ns >= from->born_ns &&
-           (original->kind == SIGHTING_LIVE || from->modified_ns >= made->modified_ns);
+           (original->kind == SIGHTING_LIVE || replaced || from->modified_ns >= made->modified_ns);
 }
 
 static struct slice head_of(struct survey *survey, struct sighting *file)
@@ -199,6 +203,14 @@ static bool outran(struct survey *survey, const struct trail *trail, struct sigh
     return true;
 }
 
+static bool copy_was_packed(struct survey *survey, const struct trail *trail, struct sighting *file)
+{
+    return trail->role == TRAIL_COPY && file->content.packed && same_log(trail, file) &&
+           file->stamp.modified_ns >= trail->modified_ns && survey_open(survey, file) &&
+           content_claims_size(&file->content, trail->mark.position) &&
+           continues(survey, trail, file);
+}
+
 static bool came_back(struct survey *survey, const struct trail *trail, struct sighting *file)
 {
     return trail_same_file(trail, &file->stamp) && continues(survey, trail, file);
@@ -225,7 +237,8 @@ static void match_contents(struct survey *survey, const struct tracks *tracks)
         bool for_others;
     } rules[] = {{kept_its_time, true, true}, {moved_and_grew, true, false},
                  {outran, true, false},       {moved_in_family, true, false},
-                 {moved, true, false},        {came_back, false, true}};
+                 {moved, true, false},        {copy_was_packed, false, true},
+                 {came_back, false, true}};
     struct tracks homeless = {0};
     ARRAY_EACH (track, tracks->list)
         if ((*track)->home == NULL && !(*track)->dropped && (*track)->trail.mark.position > 0)

@@ -57,6 +57,44 @@ arrives() {
     arrives 1 2 3
 }
 
+@test "a compressor that does not keep the file's time brings nothing in again" {
+    echo 1 >app.log
+    follow app.log
+    arrives 1
+    mv app.log app.log.1
+    echo 2 >app.log
+    arrives 1 2
+    gzip -c app.log.1 >app.log.1.gz
+    rm app.log.1
+    echo 3 >>app.log
+    arrives 1 2 3
+    cp app.log app.log.1
+    : >app.log
+    echo 4 >>app.log
+    arrives 1 2 3 4
+    mv app.log.1.gz app.log.3.gz
+    kill -STOP "$PID"
+    gzip -c app.log.1 >app.log.2.gz
+    rm app.log.1
+    kill -CONT "$PID"
+    echo 5 >>app.log
+    arrives 1 2 3 4 5
+}
+
+@test "generations that may have come and gone unseen are reported" {
+    echo 1 >app.log
+    follow app.log
+    arrives 1
+    kill -STOP "$PID"
+    for i in 2 3 4; do
+        mv app.log app.log.1
+        echo "$i" >app.log
+    done
+    kill -CONT "$PID"
+    arrives 1 3 4
+    assert_prints 1 grep -c 'app.log was rotated several times unseen.* are lost' said
+}
+
 @test "copytruncate is noticed by content when the file has regrown past the old position" {
     seq 3 >app.log
     follow app.log

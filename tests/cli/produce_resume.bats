@@ -198,6 +198,19 @@ position_of() {
     assert_shipped 1 3
 }
 
+@test "so are those of a log that was empty when it was last seen" {
+    : >app.log
+    ship
+    echo 1 >>app.log
+    mv app.log app.log.2
+    echo 2 >app.log.1
+    echo 3 >app.log
+    rm app.log.2
+    run -3 mq-produce --resume web t app.log
+    assert_output --regexp 'app.log was removed.* byte 0: any lines after that are lost'
+    assert_shipped 2 3
+}
+
 @test "a damaged rotated file is named, and gives up what it can" {
     echo 0 >app.log
     ship
