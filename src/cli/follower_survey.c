@@ -332,7 +332,8 @@ static void arrange_turns(struct fitting *fitting)
     const char *stem = NULL;
     follower->turns.count = 0;
     ARRAY_EACH (file, fitting->survey.files)
-        if (file->original && file->original->nameless)
+        if (file->original && file->original->nameless &&
+            strcmp(file->origin, file->original->origin) == 0)
             file->original->stand_in = file;
     ARRAY_EACH (file, fitting->survey.files) {
         bool stands_in = file->original && file->original->stand_in == file;

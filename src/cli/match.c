@@ -112,8 +112,7 @@ static struct slice head_of(struct survey *survey, struct sighting *file)
 /* Marks the copy's end, unless gzip is still at work on it. */
 static bool is_copy(struct survey *survey, struct sighting *copy, struct sighting *original)
 {
-    if (copy == original || original->original || strcmp(copy->origin, original->origin) != 0 ||
-        !times_allow_copy(copy, original))
+    if (copy == original || original->original || !times_allow_copy(copy, original))
         return false;
     bool twins = is_packed_twin(original, copy);
     struct slice head = head_of(survey, copy);
@@ -149,7 +148,33 @@ static void find_copies(struct survey *survey)
             other++;
         while (!file->original && other > survey->files.items &&
                strcmp((--other)->stem, file->stem) == 0)
-            file->original = is_copy(survey, file, other) ? other : NULL;
+            if (strcmp(file->origin, other->origin) == 0 && is_copy(survey, file, other))
+                file->original = other;
+    }
+}
+
+static bool has_copy(const struct survey *survey, const struct sighting *original)
+{
+    ARRAY_EACH (file, survey->files)
+        if (file->original == original)
+            return true;
+    return false;
+}
+
+/* A deleted file that we hold open may have been gzipped under a name that does not lead back. */
+static void find_far_copies(struct survey *survey)
+{
+    ARRAY_EACH (held, survey->files) {
+        if (!held->nameless || has_copy(survey, held))
+            continue;
+        ARRAY_EACH (file, survey->files) {
+            if (is_free(file) && file->named && file->content.packed && survey_open(survey, file) &&
+                content_claims_size(&file->content, held->stamp.size) &&
+                is_copy(survey, file, held)) {
+                file->original = held;
+                break;
+            }
+        }
     }
 }
 
@@ -203,11 +228,13 @@ static bool outran(struct survey *survey, const struct trail *trail, struct sigh
     return true;
 }
 
-static bool copy_was_packed(struct survey *survey, const struct trail *trail, struct sighting *file)
+static bool copy_moved(struct survey *survey, const struct trail *trail, struct sighting *file)
 {
-    return trail->role == TRAIL_COPY && file->content.packed && same_log(trail, file) &&
+    int64_t size = trail->mark.position;
+    return trail->role == TRAIL_COPY && file->kind == SIGHTING_ROTATED && same_log(trail, file) &&
            file->stamp.modified_ns >= trail->modified_ns && survey_open(survey, file) &&
-           content_claims_size(&file->content, trail->mark.position) &&
+           (file->content.packed ? content_claims_size(&file->content, size)
+                                 : file->stamp.size == size) &&
            continues(survey, trail, file);
 }
 
@@ -237,7 +264,7 @@ static void match_contents(struct survey *survey, const struct tracks *tracks)
         bool for_others;
     } rules[] = {{kept_its_time, true, true}, {moved_and_grew, true, false},
                  {outran, true, false},       {moved_in_family, true, false},
-                 {moved, true, false},        {copy_was_packed, false, true},
+                 {moved, true, false},        {copy_moved, false, true},
                  {came_back, false, true}};
     struct tracks homeless = {0};
     ARRAY_EACH (track, tracks->list)
@@ -286,4 +313,5 @@ void match_survey(struct survey *survey, const struct tracks *tracks)
     find_copies(survey);
     match_contents(survey, tracks);
     prefer_copies(survey, tracks);
+    find_far_copies(survey);
 }

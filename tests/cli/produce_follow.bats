@@ -81,6 +81,31 @@ arrives() {
     arrives 1 2 3 4 5
 }
 
+@test "nor does a gzipped copy in another directory, or under a name of its own" {
+    mkdir old
+    echo 1 >app.log
+    spawn mq-produce --follow --resume web t 'old/*' app.log 2>said
+    arrives 1
+    next=1
+    for name in old/app.log.1 old/app-1.log; do
+        kill -STOP "$PID"
+        echo $((++next)) >>app.log
+        mv app.log "$name"
+        gzip "$name"
+        echo $((++next)) >app.log
+        kill -CONT "$PID"
+        wait_for prints "$(seq "$next")" mq-consume t
+    done
+    touch old/new
+    echo 6 >>app.log
+    arrives {1..6}
+    kill "$PID"
+    assert_ends 143 "$PID"
+    mq-produce --resume web t 'old/*' app.log
+    arrives {1..6}
+    [[ ! -s said ]]
+}
+
 @test "generations that may have come and gone unseen are reported" {
     echo 1 >app.log
     follow app.log

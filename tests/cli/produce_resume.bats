@@ -112,6 +112,28 @@ position_of() {
     mq-consume t | cmp - <(seq 60101)
 }
 
+@test "a copy is still known after its directory is restored with new inodes and times" {
+    echo 1 >app.log
+    ship
+    cp app.log app.log.1
+    ship
+    echo 2 >app.log
+    ship
+    for name in app.log.1 app.log; do
+        cp "$name" restored
+        mv restored "$name"
+    done
+    ship
+    assert_shipped 1 2
+}
+
+@test "a glob passes over archives that cannot be unpacked" {
+    echo 1 >app.log
+    printf '\xfd7zXZ\0\n' >app.log.1.xz
+    ship 'app.log*'
+    assert_shipped 1
+}
+
 @test "files that open alike stay distinct" {
     seq -f 'banner %g' 2000 >banner
     cp banner a.log
