@@ -47,6 +47,7 @@ position_of() {
     ship
     assert_prints $'web 1\nweb 2\nweb hello' mq-consume t -K ' '
     assert_regex "$(mq-offsets sources t)" "^web	$(uname -n)	$PWD/app.log	10	[0-9-]{10}T[0-9:]{8}Z$"
+    # shellcheck disable=SC2016 # for awk
     assert_prints compact awk '$1 == "cleanup.policy" {print $2}' <(mq-topic config __mq_sources)
 }
 
@@ -253,7 +254,7 @@ position_of() {
     assert_shipped 1
     echo 2 >secret.log
     chmod 0 secret.log
-    ((EUID > 0)) || unprivileged=(setpriv --bounding-set=-dac_override,-dac_read_search)
+    ((EUID > 0)) || unprivileged=(setpriv '--bounding-set=-dac_override,-dac_read_search')
     assert_fails 1 'cannot read secret.log' "${unprivileged[@]}" mq-produce --resume web t secret.log
     run -1 "${unprivileged[@]}" mq-produce --resume web t '*.log'
     assert_output --partial 'secret.log: Permission denied'
@@ -371,10 +372,10 @@ position_of() {
     assert_prints 's=2;x' position_of web
     mq-produce --resume web --cursor-field c t </dev/null
     assert_prints 's=2;x' position_of web
-    printf '%s\n' '{"c":3}' '{"d":4}' '{"c":5}' >more
-    assert_fails 1 'line 2' mq-produce --resume web --cursor-field c t <more
+    printf '%s\n' '{"c":3}' '{"d":4}' '{"c":5}' >later
+    assert_fails 1 'line 2' mq-produce --resume web --cursor-field c t <later
     assert_prints 3 position_of web
-    mq-consume t | cmp - <(cat journal && head -n 1 more)
+    mq-consume t | cmp - <(cat journal && head -n 1 later)
 }
 
 @test "--cursor-field refuses the line that a dying writer has cut short" {
