@@ -128,9 +128,10 @@ static void consider(struct surveyor *surveyor, const char *path, const struct d
 {
     struct survey *survey = surveyor->survey;
     const char *link = table_get(&surveyor->targets, slice_text(path));
-    struct sighting file = {.path = path,
-                            .named = link || scope_find(surveyor->scope, path) >= 0,
-                            .content = {surveyor->loop, -1, content_name_is_packed(path)}};
+    struct sighting file = {
+        .path = path,
+        .named = link || scope_find(surveyor->scope, path) >= 0,
+        .content = {.loop = surveyor->loop, .fd = -1, .packed = content_name_is_packed(path)}};
     file.origin = link ? NULL : rotated_from(surveyor, &file, &file.label);
     file.kind = file.origin ? SIGHTING_ROTATED : file.named ? SIGHTING_LIVE : SIGHTING_STRAY;
     if (file.kind != SIGHTING_ROTATED) {
@@ -234,11 +235,12 @@ bool survey_take(struct survey *survey, const struct scope *scope, const struct 
 void survey_add_held(struct survey *survey, const struct scope *scope, const char *origin,
                      const char *path, const struct content *content)
 {
-    struct sighting file = {.path = keep(survey, path),
-                            .origin = keep(survey, origin),
-                            .kind = SIGHTING_ROTATED,
-                            .nameless = true,
-                            .content = {content->loop, -1, content->packed}};
+    struct sighting file = {
+        .path = keep(survey, path),
+        .origin = keep(survey, origin),
+        .kind = SIGHTING_ROTATED,
+        .nameless = true,
+        .content = {.loop = content->loop, .fd = -1, .packed = content->packed}};
     if (!content_stamp(content->fd, NULL, &file.stamp))
         return;
     ARRAY_EACH (listed, survey->files)

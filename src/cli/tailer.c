@@ -14,10 +14,11 @@ struct tailer *tailer_open(struct feed_plan *plan, struct trail *trail, struct c
                            bool labelled)
 {
     struct tailer *tailer = MEMORY_NEW(struct tailer);
-    *tailer = (struct tailer){.plan = plan,
-                              .trail = trail,
-                              .content = {content->loop, content->fd, content->packed},
-                              .header_count = plan->intake.header_count + labelled};
+    *tailer = (struct tailer){
+        .plan = plan,
+        .trail = trail,
+        .content = {.loop = content->loop, .fd = content->fd, .packed = content->packed},
+        .header_count = plan->intake.header_count + labelled};
     content->fd = -1;
     buffer_append(&tailer->headers, plan->intake.headers);
     if (labelled)

@@ -158,7 +158,7 @@ static bool add_partitions(void *owner, struct error *error)
     struct arena arena = {0};
     struct add_partitions_to_txn_request message = {IDENTITY(transaction)};
     ARRAY_EACH (key, transaction->hooks.joining) {
-        struct slice name = slice_text(key->topic->name);
+        struct slice name = slice_make(key->topic->name, strlen(key->topic->name));
         struct topic_partitions *topic = NULL;
         ARRAY_EACH (each, message.topics)
             topic = slice_equal(each->name, name) ? each : topic;

@@ -139,7 +139,7 @@ static void extend_nonce(struct scram *scram)
 static struct slice take_attribute(struct slice *rest, char letter)
 {
     struct slice part;
-    if (!slice_split(rest, ',', &part) || part.size < 2 || part.data[0] != letter ||
+    if (!slice_split(rest, ',', &part) || part.size < 2 || part.data[0] != (uint8_t)letter ||
         part.data[1] != '=')
         return SLICE_NULL;
     return slice_after(part, 2);

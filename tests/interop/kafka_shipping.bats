@@ -18,9 +18,8 @@ setup() {
     TOPIC=topic$BATS_TEST_NUMBER
 }
 
-# visible [OPTION]...
 visible() {
-    kcat -b "$MQ_BROKER" -C -q -e -X fetch.wait.max.ms=10 -t "$TOPIC" "$@"
+    kcat -b "$MQ_BROKER" -C -q -e -X fetch.wait.max.ms=10 -t "$TOPIC"
 }
 
 # meddled FAULT EVERY COMMAND...: runs it through tests/fault/meddler.c.

@@ -41,7 +41,7 @@ static void on_drained(void *owner)
     ((struct party *)owner)->drained++;
 }
 
-static const struct channel_events events = {on_frame, on_closed, on_drained, MIB};
+static const struct channel_events events = {on_frame, on_closed, on_drained, MIB, NULL};
 
 static void on_accepted(void *owner, struct channel *channel)
 {
