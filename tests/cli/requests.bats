@@ -239,3 +239,9 @@ assert_refuses() {
     start_broker --set connections.max.idle.ms=1
     assert_prints closed probe read
 }
+
+@test "a topic with more partitions than the limit is refused" {
+    run -0 probe 'create_topics 7 topics.name=wide topics.num_partitions=100001 topics.replication_factor=1'
+    assert_output --partial ' error_code=37 '
+    assert_fails 1 wide mq-topic describe wide
+}

@@ -163,3 +163,18 @@ TEST(an_epoch_that_the_log_never_saw_ends_where_the_one_before_it_did)
     check_epoch_end(4, 3, 3);
     rig_end();
 }
+
+TEST(past_the_limit_the_producers_that_were_silent_longest_are_forgotten)
+{
+    struct producers producers = {0};
+    int64_t last = 2 * (int64_t)PRODUCERS_MAX;
+    for (int64_t id = 0; id <= last; id++) {
+        struct batch batch = {.producer_id = id, .attributes = id == 0 ? BATCH_TRANSACTIONAL : 0};
+        producers_apply(&producers, &batch, id);
+        CHECK(producers.known.count <= PRODUCERS_MAX);
+    }
+    CHECK(producers_find(&producers, 0) != NULL); /* whose transaction is open */
+    CHECK(producers_find(&producers, 1) == NULL);
+    CHECK(producers_find(&producers, last - PRODUCERS_MAX / 2) != NULL);
+    producers_free(&producers);
+}
