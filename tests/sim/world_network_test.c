@@ -41,7 +41,8 @@ static void on_drained(void *owner)
     ((struct party *)owner)->drained++;
 }
 
-static const struct channel_events events = {on_frame, on_closed, on_drained, MIB, NULL};
+static const struct channel_events events = {
+    .frame = on_frame, .closed = on_closed, .drained = on_drained, .frame_max_bytes = MIB};
 
 static void on_accepted(void *owner, struct channel *channel)
 {
