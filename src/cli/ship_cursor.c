@@ -75,9 +75,10 @@ static bool inspect(void *owner, struct slice line, bool whole, struct error *er
 
 static bool commit(struct shipping *shipping, struct error *error)
 {
-    struct slice cursor = shipping->cursor.size > 0 ? buffer_slice(&shipping->cursor) : SLICE_NULL;
-    shipping->commit_failed = !tenure_write_self(&shipping->tenure, 0, cursor, error) ||
-                              !tenure_commit(&shipping->tenure, error);
+    if (shipping->cursor.size > 0)
+        shipping->tenure.stored.self.cursor = buffer_slice(&shipping->cursor);
+    shipping->commit_failed =
+        !tenure_write_self(&shipping->tenure, error) || !tenure_commit(&shipping->tenure, error);
     shipping->committed_ms = clock_steady_ms();
     shipping->dirty = false;
     return !shipping->commit_failed;
@@ -113,7 +114,6 @@ static bool ship(struct shipping *shipping, struct ship_plan *plan, struct error
                         shipping};
     if (!ship_open(shipping->client, pump.producer, plan, error) || !tenure_claim(tenure, error))
         return false;
-    buffer_append(&shipping->cursor, tenure->stored.self.cursor);
     shipping->committed_ms = clock_steady_ms();
     if (pump_file(&pump, plan->files.items[0], error)) {
         confirm(shipping);

@@ -27,11 +27,12 @@ static bool commit(void *owner, struct error *error)
         tracks_settle(&follower->tracks);
         return true;
     }
+    tenure->stored.self.surveyed_ms = follower->surveyed_ms;
     bool beat = clock_steady_ms() >= shipping->heartbeat_at_ms;
     if (follower_mark(follower) || beat)
-        shipping->adrift =
-            (beat && !tenure_write_self(tenure, follower->surveyed_ms, SLICE_NULL, error)) ||
-            !tenure_write_tracks(tenure, &follower->tracks, error) || !tenure_commit(tenure, error);
+        shipping->adrift = (beat && !tenure_write_self(tenure, error)) ||
+                           !tenure_write_tracks(tenure, &follower->tracks, error) ||
+                           !tenure_commit(tenure, error);
     shipping->committed_ms = clock_steady_ms();
     if (beat)
         shipping->heartbeat_at_ms = shipping->committed_ms + SHIP_HEARTBEAT_MS;

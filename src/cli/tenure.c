@@ -104,18 +104,12 @@ static bool catch_up(struct tenure *tenure, int64_t to, struct error *error)
            check_holder(tenure, error);
 }
 
-bool tenure_write_self(struct tenure *tenure, int64_t surveyed_ms, struct slice cursor,
-                       struct error *error)
+bool tenure_write_self(struct tenure *tenure, struct error *error)
 {
-    struct trail_shipper self = {slice_text(tenure->host), slice_text(tenure->process), surveyed_ms,
-                                 cursor};
+    struct trail_shipper self = tenure->stored.self;
+    self.host = slice_text(tenure->host);
+    self.process = slice_text(tenure->process);
     return ledger_write(&tenure->ledger, tenure->positions, 0, &self, error);
-}
-
-static bool sign(struct tenure *tenure, struct error *error)
-{
-    const struct trail_shipper *before = &tenure->stored.self;
-    return tenure_write_self(tenure, before->surveyed_ms, before->cursor, error);
 }
 
 /* It reads up to a record of its own, since a deposed leader may tell of an end too early. */
@@ -123,8 +117,10 @@ static bool take_name(struct tenure *tenure, struct error *error)
 {
     struct transaction *transaction = tenure->transaction;
     if (transaction_start(transaction, error) && transaction_begin(transaction, error) &&
-        sign(tenure, error) && producer_flush(transaction_producer(transaction), error) &&
-        catch_up(tenure, transaction_latest_offset(transaction), error) && sign(tenure, error))
+        tenure_write_self(tenure, error) &&
+        producer_flush(transaction_producer(transaction), error) &&
+        catch_up(tenure, transaction_latest_offset(transaction), error) &&
+        tenure_write_self(tenure, error))
         return tenure_commit(tenure, error);
     if (transaction_trouble(transaction) == TRANSACTION_SOUND)
         transaction_abort(transaction, &(struct error){0});

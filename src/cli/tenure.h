@@ -27,9 +27,8 @@ void tenure_free(struct tenure *tenure);
  * gets the name back, unless another has it by then. */
 bool tenure_claim(struct tenure *tenure, struct error *error);
 
-/* Adds the shipper's own record to the transaction. */
-bool tenure_write_self(struct tenure *tenure, int64_t surveyed_ms, struct slice cursor,
-                       struct error *error);
+/* Adds the shipper's own record to the transaction: `stored.self`, under our host and process. */
+bool tenure_write_self(struct tenure *tenure, struct error *error);
 
 /* Adds the dirty tracks, and settles them. */
 bool tenure_write_tracks(struct tenure *tenure, struct tracks *tracks, struct error *error);

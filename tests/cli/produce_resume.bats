@@ -386,6 +386,15 @@ position_of() {
     done
 }
 
+@test "a name keeps both its cursor and its files' positions" {
+    echo 1 >app.log
+    ship
+    mq-produce --resume web --cursor-field c t <<<'{"c":"x"}'
+    ship
+    assert_prints $'2\nx' position_of web
+    assert_shipped 1 '{"c":"x"}'
+}
+
 @test "--cursor-field commits while the pipe stays open" {
     open_pipe
     spawn mq-produce --follow --resume web --cursor-field c t <pipe
@@ -433,4 +442,18 @@ position_of() {
     assert_shipped 1
     # The claim and the first survey came before the retry, so the line's epoch is a later one.
     assert_prints 1 jq .producer_epoch <(mq-log dump --json broker/t-0 | head -n 1)
+}
+
+@test "a transaction is given up within 10 s; a single run then exits 75, and a follower goes on" {
+    echo 1 >app.log
+    meddle stall 3 10000
+    spawn mq-produce -b "$MEDDLER" --resume web once app.log 2>said
+    single=$PID
+    meddle stall 3 10000
+    spawn mq-produce -b "$MEDDLER" --follow --resume web t app.log
+    assert_ends 75 "$single"
+    grep -q 'the transaction expired' said
+    assert_prints '' mq-consume once
+    arrives 1
+    assert_prints $'1\n1' mq-consume t --isolation uncommitted
 }

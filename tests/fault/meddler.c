@@ -17,6 +17,7 @@
  *   mute     a transaction is ended, and the client gets no answer
  *   linger   the request to end one gets no answer, and reaches the broker only after the client
  *            has tried again and written to the next
+ *   stall    such a request is held back for CODE milliseconds, once
  *   usurp    as mute, and another producer takes the transactional id before the client is back
  *   preempt  the same, but the request is lost on its way
  */
@@ -212,6 +213,8 @@ static bool handle_end(struct link *link)
             usleep(1000);
         return false;
     }
+    if (plan.seen < plan.every && strikes("stall"))
+        poll(NULL, 0, plan.code);
     bool preempted = strikes("preempt");
     if (!preempted && !ask_broker(link))
         return false;
