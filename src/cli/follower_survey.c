@@ -36,7 +36,6 @@ struct fitting {
     struct table unreadable; /* the origins of files that cannot be read */
     struct table live;       /* files by their origin */
     struct table unseen;     /* the same, for the oldest rotated file that is new */
-    struct table copies;     /* for the newest that is a copy */
     struct table overtaken;  /* and for one that was live, and has no name by now */
 };
 
@@ -194,7 +193,6 @@ static void settle_in(struct follower *follower, struct track *track, struct sig
         (file->content.packed || trail->finished)) {
         follower_close_track(track);
         trail->finished = file->content.packed && trail->mark.position > 0 &&
-                          trail->modified_ns == file->stamp.modified_ns &&
                           content_claims_size(&file->content, trail->mark.position);
         more = !trail->finished;
     }
@@ -227,7 +225,8 @@ static void adopt(struct fitting *fitting, struct sighting *file)
     if (unseen && (file->open_error == 0 || passed_over)) {
         file->track = add_track(follower, file);
         file->track->trail.skipped = file->history && (file->content.packed || file->open_error);
-        if (file->kind == SIGHTING_ROTATED && !has(&fitting->unseen, slice_text(file->origin)))
+        const struct sighting *older = table_get(&fitting->unseen, slice_text(file->origin));
+        if (file->kind == SIGHTING_ROTATED && (older == NULL || older->nameless))
             note(&fitting->unseen, file);
     } else if (file->nameless && file->track && file->track->trail.role == TRAIL_LIVE) {
         note(&fitting->overtaken, file);
@@ -244,14 +243,16 @@ static void remember_copy(struct fitting *fitting, struct sighting *file)
         (original->trail.skipped || original->trail.mark.position >= file->mark.position)) {
         file->track = add_track(fitting->follower, file);
         file->track->trail.role = TRAIL_COPY;
+        file->track->trail.original = original->number;
         trail_stamp(&file->track->trail, &file->stamp);
         settle_in(fitting->follower, file->track, file);
     }
 }
 
 /* Between runs, nobody can know what was written to a file that has vanished. */
-static void mourn(struct fitting *fitting, const struct trail *trail)
+static void mourn(struct fitting *fitting, const struct track *track)
 {
+    const struct trail *trail = &track->trail;
     const struct sighting *successor = table_get(&fitting->live, trail->origin);
     bool emptied = successor && trail_same_file(trail, &successor->stamp);
     bool retired = successor == NULL &&
@@ -260,9 +261,9 @@ static void mourn(struct fitting *fitting, const struct trail *trail)
     const struct sighting *unseen = table_get(&fitting->unseen, trail->origin);
     if (trail->mark.position == 0 && unseen && unseen->content.packed)
         return;
-    const struct sighting *copy = table_get(&fitting->copies, trail->origin);
-    bool copied =
-        emptied && copy && copy->track->trail.mark.opening.hash == trail->mark.opening.hash;
+    bool copied = false;
+    ARRAY_EACH (file, fitting->survey.files)
+        copied |= emptied && file->track && trail_is_copy_of(&file->track->trail, track->number);
     bool unread = trail_has_more(trail);
     if (trail->skipped || (!unread && (trail->role != TRAIL_LIVE || retired || copied)))
         return;
@@ -298,7 +299,7 @@ static void give_up(struct fitting *fitting, struct track *track)
     const struct sighting *successor = table_get(&fitting->live, trail->origin);
     if (trail->role == TRAIL_LIVE || trail->role == TRAIL_ROTATED) {
         if (!track->dormant)
-            mourn(fitting, trail);
+            mourn(fitting, track);
         trail->gone_ms = fitting->now_ms;
         trail->role = TRAIL_GONE;
         track->dirty = true;
@@ -315,13 +316,10 @@ static void note_copies(struct fitting *fitting)
     follower->copying = false;
     ARRAY_EACH (file, fitting->survey.files) {
         bool young = fitting->now_ms - file->stamp.changed_ns / 1000000 < FOLLOWER_ABANDONED_MS;
-        if (file->track && file->track->trail.role == TRAIL_COPY) {
+        if (file->track && file->track->trail.role == TRAIL_COPY)
             follower->copying |= young && file->stamp.size == 0;
-            if (file->track->trail.mark.position > 0)
-                note(&fitting->copies, file);
-        } else if (file->original) {
+        else if (file->original)
             follower->copying |= file->original->kind == SIGHTING_LIVE;
-        }
     }
 }
 
@@ -391,7 +389,6 @@ bool follower_survey(struct follower *follower, struct error *error)
     table_free(&fitting.unreadable);
     table_free(&fitting.live);
     table_free(&fitting.unseen);
-    table_free(&fitting.copies);
     table_free(&fitting.overtaken);
     ARRAY_FREE(fitting.guards);
     survey_free(&fitting.survey);

@@ -91,12 +91,12 @@ static bool times_allow_copy(const struct sighting *copy, const struct sighting 
         return false;
     if (is_packed_twin(original, copy) || is_packed_twin(copy, original))
         return true;
-    /* Many compressors give it a time of its own, but all finish before they delete the original.
-     */
-    bool replaced = original->nameless && copy->content.packed &&
-                    MAX(made->born_ns, made->modified_ns) <= from->changed_ns;
+    /* Compressors give it all sorts of times, but they finish before they delete the original. */
+    if (original->nameless && copy->content.packed &&
+        MAX(made->born_ns, made->modified_ns) <= from->changed_ns)
+        return true;
     return made->modified_ns >= from->born_ns &&
-           (original->kind == SIGHTING_LIVE || replaced || from->modified_ns >= made->modified_ns);
+           (original->kind == SIGHTING_LIVE || from->modified_ns >= made->modified_ns);
 }
 
 static struct slice head_of(struct survey *survey, struct sighting *file)
@@ -122,9 +122,10 @@ static bool is_copy(struct survey *survey, struct sighting *copy, struct sightin
     if (head.size > other.size || !slice_equal(head, slice_make(other.data, head.size)))
         return false;
     /* Unpacking a large log would hold up the lines of the next. */
-    bool whole = copy->content.packed && !original->content.packed &&
-                 copy->stamp.modified_ns == original->stamp.modified_ns &&
-                 content_claims_size(&copy->content, original->stamp.size);
+    bool whole =
+        copy->content.packed && !original->content.packed &&
+        (twins || (original->nameless && copy->stamp.modified_ns == original->stamp.modified_ns)) &&
+        content_claims_size(&copy->content, original->stamp.size);
     if (twins && !whole)
         return true;
     struct sighting *source = whole ? original : copy;
@@ -182,7 +183,17 @@ static void find_far_copies(struct survey *survey)
 static bool kept_its_time(struct survey *survey, const struct trail *trail, struct sighting *file)
 {
     bool rival = file->kind == SIGHTING_LIVE && !same_log(trail, file) && !file->label.data;
-    return trail->modified_ns == file->stamp.modified_ns && !rival &&
+    bool grown_copy = trail->role == TRAIL_COPY &&
+                      (file->content.packed || file->stamp.size != trail->mark.position);
+    return trail->modified_ns == file->stamp.modified_ns && !grown_copy && !rival &&
+           continues(survey, trail, file);
+}
+
+static bool was_packed(struct survey *survey, const struct trail *trail, struct sighting *file)
+{
+    return file->content.packed && same_log(trail, file) && !trail->skipped && !trail->finished &&
+           trail->role != TRAIL_GONE && survey_open(survey, file) &&
+           content_claims_size(&file->content, trail->mark.position) &&
            continues(survey, trail, file);
 }
 
@@ -210,11 +221,11 @@ static bool moved_in_family(struct survey *survey, const struct trail *trail, st
 }
 
 /* We went on reading the original after the copy was made, so all of the copy has been read. */
-static bool outran(struct survey *survey, const struct trail *trail, struct sighting *file)
+static bool stops_short(struct survey *survey, const struct trail *trail, struct sighting *file)
 {
     if (file->kind != SIGHTING_ROTATED || !same_log(trail, file) || trail->skipped ||
-        trail->finished || file->stamp.modified_ns > trail->modified_ns ||
-        file->stamp.modified_ns < trail->born_ns || survey_open(survey, file) == NULL)
+        trail->finished || file->stamp.modified_ns < trail->born_ns ||
+        survey_open(survey, file) == NULL)
         return false;
     int64_t size = content_measure(&file->content);
     content_rest(&file->content);
@@ -228,14 +239,28 @@ static bool outran(struct survey *survey, const struct trail *trail, struct sigh
     return true;
 }
 
+/* The log was written after that copy was, which a later generation with the same banner is not. */
+static bool outran(struct survey *survey, const struct trail *trail, struct sighting *file)
+{
+    return file->stamp.modified_ns <= trail->modified_ns && stops_short(survey, trail, file);
+}
+
+/* Packed through a pipe, the copy has lost the time that would tell. */
+static bool outran_timeless(struct survey *survey, const struct trail *trail, struct sighting *file)
+{
+    const struct track *track = CONTAINER_OF(trail, const struct track, trail);
+    ARRAY_EACH (other, survey->files)
+        if (other->track && trail_is_copy_of(&other->track->trail, track->number))
+            return false;
+    return trail->role == TRAIL_LIVE && file->content.packed && file->stamp.born_ns != 0 &&
+           file->stamp.modified_ns >= file->stamp.born_ns && stops_short(survey, trail, file);
+}
+
 static bool copy_moved(struct survey *survey, const struct trail *trail, struct sighting *file)
 {
-    int64_t size = trail->mark.position;
     return trail->role == TRAIL_COPY && file->kind == SIGHTING_ROTATED && same_log(trail, file) &&
-           file->stamp.modified_ns >= trail->modified_ns && survey_open(survey, file) &&
-           (file->content.packed ? content_claims_size(&file->content, size)
-                                 : file->stamp.size == size) &&
-           continues(survey, trail, file);
+           file->stamp.modified_ns >= trail->modified_ns && !file->content.packed &&
+           file->stamp.size == trail->mark.position && continues(survey, trail, file);
 }
 
 static bool came_back(struct survey *survey, const struct trail *trail, struct sighting *file)
@@ -262,10 +287,12 @@ static void match_contents(struct survey *survey, const struct tracks *tracks)
         match_rule *holds;
         bool for_active;
         bool for_others;
-    } rules[] = {{kept_its_time, true, true}, {moved_and_grew, true, false},
-                 {outran, true, false},       {moved_in_family, true, false},
-                 {moved, true, false},        {copy_moved, false, true},
-                 {came_back, false, true}};
+    } rules[] = {
+        /* The surest first. */
+        {was_packed, true, true},       {kept_its_time, true, true}, {moved_and_grew, true, false},
+        {moved_in_family, true, false}, {outran, true, false},       {outran_timeless, true, false},
+        {moved, true, false},           {copy_moved, false, true},   {came_back, false, true},
+    };
     struct tracks homeless = {0};
     ARRAY_EACH (track, tracks->list)
         if ((*track)->home == NULL && !(*track)->dropped && (*track)->trail.mark.position > 0)

@@ -43,6 +43,11 @@ bool trail_stamp(struct trail *trail, const struct content_stamp *stamp);
 /* Whether its file held more than has been shipped. */
 bool trail_has_more(const struct trail *trail);
 
+static inline bool trail_is_copy_of(const struct trail *trail, int64_t number)
+{
+    return trail->original == number && trail->mark.position > 0;
+}
+
 /* The device is left out, as its number can change from boot to boot. */
 static inline bool trail_same_file(const struct trail *trail, const struct content_stamp *stamp)
 {

@@ -135,6 +135,19 @@ position_of() {
     assert_shipped 1
 }
 
+@test "a shipped copy is known again when it is gzipped with another time, as logrotate does" {
+    seq 3 >app.log
+    ship
+    cp app.log app.log.1
+    ship
+    echo 4 >app.log
+    ship
+    gzip app.log.1
+    touch -d '1 minute ago' app.log.1.gz
+    ship
+    assert_shipped {1..4}
+}
+
 @test "files that open alike stay distinct" {
     seq -f 'banner %g' 2000 >banner
     cp banner a.log

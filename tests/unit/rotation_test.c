@@ -26,6 +26,8 @@ static struct world {
     bool copytruncate, appends, dated, globbed;
     int plain_kept; /* how many rotated files stay uncompressed */
     int banner_lines;
+    enum { TIME_KEPT, TIME_OF_LOG, TIME_LOST } packed_time; /* as gzip, logrotate and a pipe do */
+    struct stat log_status;                                 /* when the rotation began */
 
     int writer;
     int64_t line_count;
@@ -215,7 +217,10 @@ static void pack_some(void)
     struct path plain = path_of(*next_to_pack());
     struct stat status;
     stat(plain.text, &status);
-    futimens(world.target, (struct timespec[]){status.st_atim, status.st_mtim});
+    if (world.packed_time == TIME_OF_LOG && world.plain_kept == 0)
+        status = world.log_status;
+    if (world.packed_time != TIME_LOST)
+        futimens(world.target, (struct timespec[]){status.st_atim, status.st_mtim});
     close(world.target);
     unlink(plain.text);
     next_to_pack()->packed = true;
@@ -260,6 +265,7 @@ static void begin_rotation(void)
         unlink(path_of(world.generations[world.first++]).text);
     if (world.lines_in_generation == 0)
         write_lines(1);
+    stat(live_path().text, &world.log_status);
     world.next_shift = world.first;
     world.stage = world.count < GENERATIONS_MAX ? SHIFTING : RESTING;
 }
@@ -388,6 +394,7 @@ SEEDED_TEST(every_line_arrives_once_and_in_order_whatever_the_history, 40)
     world.dated = chance(3);
     world.globbed = chance(3);
     world.plain_kept = chance(3) ? GENERATIONS_MAX : chance(2);
+    world.packed_time = (int)dice_below(&world.dice, 3);
     world.banner_lines = chance(2) ? 0 : chance(2) ? 1 : 50;
     open_writer();
     start_run(true);
