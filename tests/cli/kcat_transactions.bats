@@ -67,7 +67,8 @@ begin() {
 @test "an open transaction outlives each broker of a cluster, and commits" {
     start_cluster 3
     mq-topic create t -p 3
-    begin a -X sticky.partitioning.linger.ms=0
+    # Without -E kcat gives up once it has lost each broker, though it never tried them again.
+    begin a -E -X sticky.partitioning.linger.ms=0
     local producer=$PID
     for id in 1 2 3; do
         kill_nodes "$id"
