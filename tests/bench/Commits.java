@@ -27,6 +27,9 @@ public final class Commits {
                     producer.send(
                         new ProducerRecord<>(topic, "0".repeat(100 - number.length()) + number));
                 }
+                // The client's sender looks for unsent batches outside its lock, so without this
+                // it can send the commit ahead of them, which the broker must refuse.
+                producer.flush();
                 producer.commitTransaction();
             }
             System.out.println((System.nanoTime() - began) / 1000);

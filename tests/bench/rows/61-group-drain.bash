@@ -11,11 +11,16 @@ group_drain_turn() {
     expect "$INPUT" mq-consume -g "check-$RUN" "$TOPIC"
     sync --file-system "$WORK"
     settle
-    timed mq-consume "$TOPIC" >/dev/null
-    local alone_us=$WALL_US
-    timed mq-consume -g "drain-$RUN" "$TOPIC" >/dev/null
+    # One drain is so short that its noise exceeds the difference.
+    local pair alone_us=0 member_us=0
+    for pair in {1..10}; do
+        timed mq-consume "$TOPIC" >/dev/null
+        alone_us=$((alone_us + WALL_US))
+        timed mq-consume -g "drain-$RUN-$pair" "$TOPIC" >/dev/null
+        member_us=$((member_us + WALL_US))
+    done
     delete_topic
-    sample 'drain, group to none' % '<110' $((100 * WALL_US)) "$alone_us"
+    sample 'drain, group to none' % '<110' $((100 * member_us)) "$alone_us"
 }
 
 row group-drain alternate group_drain_turn
