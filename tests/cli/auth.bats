@@ -144,6 +144,11 @@ nobody() {
 @test "every request, before login and with no rights, learns and changes nothing" {
     echo classified | mq-produce --atomic secret
     mq-consume -g secret secret
+    # Until the transaction's fourth record says that it is complete, a restart repeats its marker.
+    is_complete() {
+        mq-topic describe __transaction_state | cut -f 7 | grep -qx 4
+    }
+    wait_for is_complete
     state() {
         mq-topic describe secret && mq-topic list && mq-topic config secret
         mq-auth rules && mq-auth user list && mq-replicate brokers | cut -f 1-4
