@@ -73,7 +73,7 @@ $(BUILD)/%.o: %.c | have-packages
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/libmq.a: $(call objects,$(filter-out src/cmd/%,$(wildcard src/*/*.c)))
+$(BUILD)/libmq.a: $(call objects,$(filter-out src/cmd/%,$(wildcard src/*/*.c src/*/*/*.c)))
 
 $(BUILD)/%.a:
 	@rm -f $@

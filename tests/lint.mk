@@ -1,8 +1,8 @@
 # Each file that passes leaves a stamp in build/lint, and is not checked again until it, or
 # something it includes, changes. ONLY=WORD picks the files with WORD in their path.
 
-LINTED = $(wildcard src/*/*.[ch] src/*/*.def src/*/*/*.def tests/*/*.[ch] tests/*/*/*.[ch] \
-	man/*.[1-8] tests/*/*.bats tests/*/*.bash tests/*/*/*.bash completions/*.bash) \
+LINTED = $(wildcard src/*/*.[ch] src/*/*/*.[ch] src/*/*.def src/*/*/*.def tests/*/*.[ch] \
+	tests/*/*/*.[ch] man/*.[1-8] tests/*/*.bats tests/*/*.bash tests/*/*/*.bash completions/*.bash) \
 	$(shell grep -rlIE '^.!(/usr)?/bin/(env )?(ba)?sh' .ci src/dist tests $(wildcard bin))
 STAMPS = $(foreach path,$(sort $(LINTED)),$(if $(call is_chosen,$(path)),build/lint/$(path).ok))
 

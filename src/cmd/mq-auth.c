@@ -1,10 +1,10 @@
 /* mq-auth: users, access rules and key files. */
 #include "base/key.h"
+#include "cli/admin/users.h"
 #include "cli/denial.h"
-#include "cli/ledger.h"
 #include "cli/report.h"
 #include "cli/session.h"
-#include "cli/users.h"
+#include "cli/ship/ledger.h"
 #include "cluster/access.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* mq-log: dumps, verifies and repairs a data directory, with no daemon running. */
+#include "cli/admin/dump.h"
 #include "cli/command.h"
-#include "cli/dump.h"
 #include "cli/report.h"
 #include "cluster/keeper.h"
 #include "log/archive.h"

@@ -3,10 +3,10 @@
 #include "cli/command.h"
 #include "cli/denial.h"
 #include "cli/escapes.h"
-#include "cli/input.h"
 #include "cli/interrupt.h"
+#include "cli/produce/input.h"
 #include "cli/session.h"
-#include "cli/ship.h"
+#include "cli/ship/ship.h"
 
 static struct settings {
     bool null;

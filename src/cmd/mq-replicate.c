@@ -1,8 +1,8 @@
 /* mq-replicate: looking after brokers and the replicas on them. */
+#include "cli/admin/rebalancing.h"
 #include "cli/command.h"
 #include "cli/denial.h"
-#include "cli/mirror.h"
-#include "cli/rebalancing.h"
+#include "cli/mirror/mirror.h"
 #include "cli/report.h"
 #include "cli/session.h"
 #include "client/comparison.h"

@@ -1,9 +1,9 @@
 /* mq-topic: creating, showing, changing and deleting topics. */
+#include "cli/admin/trimming.h"
 #include "cli/command.h"
 #include "cli/denial.h"
 #include "cli/report.h"
 #include "cli/session.h"
-#include "cli/trimming.h"
 #include "client/admin.h"
 #include "client/lookup.h"
 #include "client/topic_list.h"

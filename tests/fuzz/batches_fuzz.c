@@ -3,7 +3,7 @@
 #include "fuzz/fuzz.h"
 
 #include "broker/admission.h"
-#include "cli/render.h"
+#include "cli/consume/render.h"
 #include "group/internal.h"
 #include "record/marker.h"
 #include "txn/txns.h"

@@ -3,9 +3,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/admin/plan_file.h"
 #include "cli/escapes.h"
-#include "cli/intake.h"
-#include "cli/plan_file.h"
+#include "cli/produce/intake.h"
 #include "cli/settings.h"
 #include "cli/times.h"
 #include "cli/units.h"

@@ -1,8 +1,8 @@
 /* Records as JSON, checked against Jansson and against each other. */
 #include "base/arena.h"
-#include "cli/intake.h"
+#include "cli/consume/render.h"
 #include "cli/json.h"
-#include "cli/render.h"
+#include "cli/produce/intake.h"
 #include "cli/scanner.h"
 #include "record/builder.h"
 #include "unit/dice.h"

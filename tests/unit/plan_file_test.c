@@ -1,5 +1,5 @@
 /* Reading plans, however they are laid out or damaged. */
-#include "cli/plan_file.h"
+#include "cli/admin/plan_file.h"
 #include "unit/dice.h"
 #include "unit/test.h"
 

@@ -1,6 +1,6 @@
 /* The two texts in which positions are kept: what mq-offsets imports, and the notes of --output. */
-#include "cli/intent.h"
-#include "cli/listed_positions.h"
+#include "cli/admin/listed_positions.h"
+#include "cli/consume/intent.h"
 #include "unit/dice.h"
 #include "unit/test.h"
 

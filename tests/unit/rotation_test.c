@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/notice.h"
-#include "cli/follower.h"
-#include "cli/rotation.h"
+#include "cli/produce/rotation.h"
+#include "cli/ship/follower.h"
 #include "unit/dice.h"
 #include "unit/test.h"
 

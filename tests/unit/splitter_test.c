@@ -1,5 +1,5 @@
 /* Cutting input into records, and the patterns that help. */
-#include "cli/splitter.h"
+#include "cli/produce/splitter.h"
 #include "unit/dice.h"
 #include "unit/test.h"
 

@@ -1,9 +1,0 @@
-/* Deciding which file holds each trail's content now, and which files are only copies.
- * It changes no trail, so its findings can be thrown away if the files have moved meanwhile. */
-#pragma once
-
-#include "cli/survey.h"
-
-/* Sets each track's `home`, and the last members of each sighting. A file that is left with
- * neither a track nor an original has content that nobody has seen. */
-void match_survey(struct survey *survey, const struct tracks *tracks);

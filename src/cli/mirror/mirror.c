@@ -1,0 +1,235 @@
+#include "base/clock.h"
+#include "cli/mirror/mirror_state.h"
+#include "client/lookup.h"
+#include "client/request.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* A round of --follow copies for this long, and longer if the rest of it takes over a tenth. */
+#define ROUND_MS SECOND_MS
+#define CHORES_FRACTION 10
+
+#define REST_MS 100
+
+void mirror_warn(struct mirror *mirror, const char *text, ...)
+{
+    char line[sizeof(struct error)];
+    va_list arguments;
+    va_start(arguments, text);
+    vsnprintf(line, sizeof line, text, arguments);
+    va_end(arguments);
+    if (table_get(&mirror->warnings, slice_text(line)))
+        return;
+    char *kept = slice_to_string(slice_text(line));
+    table_put(&mirror->warnings, slice_text(kept), kept);
+    mirror->target->warn("%s", kept);
+}
+
+bool mirror_blame_source(struct error *error)
+{
+    return error_wrap(error, "source");
+}
+
+bool mirror_blame_target(struct error *error)
+{
+    return error_wrap(error, "target");
+}
+
+bool mirror_has_caught_up(const struct mirror_topic *topic)
+{
+    for (int32_t i = 0; i < topic->lane_count; i++)
+        if (topic->lanes[i].sent_offset < topic->lanes[i].source_end)
+            return false;
+    return true;
+}
+
+static bool accept_answer(void *owner, const void *response, struct error *error)
+{
+    (void)owner, (void)response, (void)error;
+    return true;
+}
+
+static bool check_clusters(struct mirror *mirror, struct error *error)
+{
+    if (!catalog_load(mirror->source, CATALOG_NAMED, error))
+        return mirror_blame_source(error);
+    if (!catalog_load(mirror->target, CATALOG_NAMED, error))
+        return mirror_blame_target(error);
+    if (strcmp(mirror->source->catalog.cluster_id, mirror->target->catalog.cluster_id) == 0)
+        return error_set(error, ERROR_USAGE, "the source and the target are the same cluster");
+    struct request nothing = {
+        .api = &mirror_api, .message = &(struct mirror_request){0}, .read = accept_answer};
+    if (request_make(mirror->target, &nothing, error))
+        return true;
+    if (error->kind != ERROR_RETRY)
+        error_prefix(error, "only mq can take records at given offsets");
+    return mirror_blame_target(error);
+}
+
+/* One offset of each kind for every span. */
+struct bounds {
+    int64_t *source_starts, *source_ends, *source_stables, *target_ends;
+};
+
+static bool find_bounds(struct mirror *mirror, struct bounds *bounds, struct error *error)
+{
+    const struct spans *spans = &mirror->spans;
+    size_t count = (size_t)spans->list.count;
+    int64_t *all = arena_allocate(&mirror->arena, 4 * count, sizeof *all);
+    *bounds = (struct bounds){all, all + count, all + 2 * count, all + 3 * count};
+    /* The target first, so that another mirror cannot take it past the source's end as found. */
+    if (!lookup_offsets(mirror->target, spans, KAFKA_TIME_LATEST, bounds->target_ends, error))
+        return mirror_blame_target(error);
+    struct client *source = mirror->source;
+    return (lookup_offsets(source, spans, KAFKA_TIME_EARLIEST, bounds->source_starts, error) &&
+            lookup_offsets(source, spans, KAFKA_TIME_LATEST, bounds->source_ends, error) &&
+            lookup_stable_offsets(source, spans, bounds->source_stables, error)) ||
+           mirror_blame_source(error);
+}
+
+static bool plan_lane(struct mirror *mirror, const struct bounds *bounds, int32_t i,
+                      struct error *error)
+{
+    struct span span = mirror->spans.list.items[i];
+    const struct mirror_topic *topic = table_get(&mirror->topics, slice_text(span.topic));
+    int64_t start = bounds->source_starts[i];
+    int64_t end = bounds->source_ends[i];
+    int64_t copied = bounds->target_ends[i];
+    if (topic->just_claimed && copied > 0)
+        return mirror_disown(mirror, span.topic, error);
+    if (copied > end)
+        return error_set(error, ERROR_DATA,
+                         "%s-%d ends at %" PRId64 " on the source, and at %" PRId64
+                         " on the target: the source has lost records",
+                         span.topic, span.partition, end, copied);
+    if (copied > 0 && copied < start)
+        mirror_warn(mirror,
+                    "%s-%d: the source deleted offsets %" PRId64 " to %" PRId64
+                    " before they were copied",
+                    span.topic, span.partition, copied, start - 1);
+    span.from = MAX(copied, start);
+    span.to = mirror->options.follow ? SPAN_ENDLESS : bounds->source_stables[i];
+    span.from_beginning = true; /* what expires meanwhile goes from the target too */
+    if (span.to < end)
+        mirror_warn(mirror,
+                    "%s-%d: a transaction is open at offset %" PRId64 ", so the copy ends there",
+                    span.topic, span.partition, span.to);
+    topic->lanes[span.partition] =
+        (struct mirror_lane){.span = span,
+                             .target = catalog_get(mirror->target, slice_text(span.topic)),
+                             .source_start = start,
+                             .source_end = end,
+                             .read_offset = start == end ? end : copied,
+                             .sent_offset = copied,
+                             .began_empty = copied <= start};
+    return true;
+}
+
+static bool plan(struct mirror *mirror, struct error *error)
+{
+    struct bounds bounds;
+    if (!check_clusters(mirror, error) || !mirror_prepare_topics(mirror, error) ||
+        !mirror_read_shippers(mirror, error) || !find_bounds(mirror, &bounds, error))
+        return false;
+    for (int32_t i = 0; i < mirror->spans.list.count; i++)
+        if (!plan_lane(mirror, &bounds, i, error))
+            return false;
+    return true;
+}
+
+/* `chores_ms` is what the last round spent on all but records. */
+static bool run_round(struct mirror *mirror, int64_t *chores_ms, struct error *error)
+{
+    int64_t began_ms = clock_steady_ms();
+    mirror->began_wall_ms = clock_wall_ms();
+    if (!plan(mirror, error))
+        return false;
+    int64_t planned_ms = clock_steady_ms();
+    int64_t length_ms = MIN(MAX(ROUND_MS, *chores_ms * CHORES_FRACTION), MINUTE_MS);
+    if (!mirror_copy(mirror, mirror->options.follow ? planned_ms + length_ms : INT64_MAX, error))
+        return false;
+    int64_t copied_ms = clock_steady_ms();
+    if (!mirror_note_current(mirror, error) || !mirror_write_shippers(mirror, error) ||
+        !mirror_copy_groups(mirror, error))
+        return false;
+    *chores_ms = clock_steady_ms() - copied_ms + planned_ms - began_ms;
+    return true;
+}
+
+/* Topics may have been deleted or made anew by the next round, so it starts with no catalog. */
+static void forget_round(struct mirror *mirror)
+{
+    table_free(&mirror->topics);
+    ledger_free(&mirror->shippers);
+    ARRAY_FREE(mirror->spans.list);
+    arena_free(&mirror->arena);
+    mirror->left_out_count = 0;
+    catalog_forget(mirror->source);
+    catalog_forget(mirror->target);
+}
+
+static bool is_finished(const struct mirror *mirror)
+{
+    return !mirror->options.follow || (mirror->options.name_count > 0 && mirror->topics.count == 0);
+}
+
+static bool has_lost_topic(const struct mirror *mirror)
+{
+    TABLE_EACH (topic, &mirror->topics, struct mirror_topic) {
+        const struct catalog_topic *known = catalog_get(mirror->source, slice_text(topic->name));
+        if (known->replaced || known->missing_since_ms > 0)
+            return true;
+    }
+    return false;
+}
+
+/* After a round has failed: waits a moment, and says whether to try another. */
+static bool bear(struct mirror *mirror, const struct error *error)
+{
+    struct client *target = mirror->target;
+    bool overdue = clock_steady_ms() - mirror->progress_ms >= target->timeout_ms;
+    if ((error->kind != ERROR_RETRY && !has_lost_topic(mirror)) ||
+        (overdue && !mirror->options.follow))
+        return false;
+    if (overdue && !mirror->in_outage)
+        target->warn("%s; waiting for the cluster to come back", error->message);
+    mirror->in_outage |= overdue;
+    for (int64_t until_ms = clock_steady_ms() + REST_MS; clock_steady_ms() < until_ms;)
+        client_wait(target, REST_MS);
+    return true;
+}
+
+static bool run_rounds(struct mirror *mirror, struct error *error)
+{
+    mirror->progress_ms = clock_steady_ms();
+    for (int64_t chores_ms = 0;; forget_round(mirror)) {
+        if (!run_round(mirror, &chores_ms, error)) {
+            if (!bear(mirror, error))
+                return false;
+            continue;
+        }
+        if (is_finished(mirror))
+            return mirror->left_out_count == 0 ||
+                   error_set(error, ERROR_FAILED,
+                             "%d of the topics and groups could not be mirrored",
+                             mirror->left_out_count);
+        if (mirror->in_outage)
+            mirror->target->warn("the cluster is back");
+        mirror->in_outage = false;
+        mirror->progress_ms = clock_steady_ms();
+    }
+}
+
+bool mirror_run(struct client *source, struct client *target, const struct mirror_options *options,
+                struct error *error)
+{
+    struct mirror mirror = {.source = source, .target = target, .options = *options};
+    bool done = run_rounds(&mirror, error);
+    forget_round(&mirror);
+    TABLE_EACH (line, &mirror.warnings, char)
+        memory_free(line);
+    table_free(&mirror.warnings);
+    return done;
+}

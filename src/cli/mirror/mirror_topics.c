@@ -1,0 +1,385 @@
+/* A mirror's topics on the target: making them, their settings, and the mark that they carry.
+ * mirror.source says for good whose copy a topic is, and mirror.enable holds until it is promoted.
+ */
+#include "cli/mirror/mirror_state.h"
+#include "client/admin.h"
+#include "client/lookup.h"
+#include "client/request.h"
+#include "client/topic_list.h"
+#include "cluster/config.h"
+
+#include <inttypes.h>
+
+#define SOURCE_KEY "mirror.source"
+#define ENABLE_KEY "mirror.enable"
+#define CURRENT_KEY "mirror.current.ms"
+
+/* That time is written anew once this part of the source's patience has passed. */
+#define RENEWAL_FRACTION 10
+
+/* One topic, and what each cluster says of it. */
+struct pair {
+    struct mirror *mirror;
+    const struct catalog_topic *source;
+    const char *name;
+    struct slice mark;
+    struct admin_settings theirs;
+    struct admin_settings ours;
+    struct admin_settings changes;
+    int64_t patience_ms, current_ms; /* as in struct mirror_topic */
+};
+
+static const struct admin_setting *find_setting(const struct admin_settings *settings,
+                                                struct slice name)
+{
+    ARRAY_EACH (setting, settings->list)
+        if (slice_equal(setting->name, name))
+            return setting;
+    return NULL;
+}
+
+static struct slice value_of(const struct admin_settings *settings, const char *name)
+{
+    const struct admin_setting *setting = find_setting(settings, slice_text(name));
+    return setting ? setting->value : SLICE_NULL;
+}
+
+static int64_t number_of(const struct admin_settings *settings, const char *name)
+{
+    int64_t number;
+    return slice_to_int64(value_of(settings, name), &number) ? MAX(number, 0) : 0;
+}
+
+static bool is_enabled(const struct admin_settings *settings)
+{
+    return slice_is(value_of(settings, ENABLE_KEY), "true");
+}
+
+static void change(struct admin_settings *changes, const char *name, struct slice value)
+{
+    *ARRAY_PUSH(changes->list) = (struct admin_setting){.name = slice_text(name), .value = value};
+}
+
+static bool mentions_any(struct slice name, const char *words)
+{
+    for (struct slice rest = slice_text(words), word; slice_split(&rest, ' ', &word);)
+        if (slice_find(name, word))
+            return true;
+    return false;
+}
+
+/* How safe the records are here is for this cluster to say. */
+static bool is_never_copied(struct slice name)
+{
+    return mentions_any(name, "flush. insync election throttled mirror.");
+}
+
+/* These decide which records stay, so they are copied even where they are the source's defaults. */
+static bool keeps_records(struct slice name)
+{
+    return mentions_any(name, "cleanup.policy retention. compaction.lag");
+}
+
+static void consider_setting(struct pair *pair, struct admin_setting theirs)
+{
+    if (is_never_copied(theirs.name) ||
+        (theirs.source == KAFKA_SOURCE_DEFAULT && !keeps_records(theirs.name)))
+        return;
+    /* Kafka takes a policy of nothing at all, which keeps every record. */
+    if (value_of(&pair->theirs, "cleanup.policy").size == 0) {
+        if (slice_is(theirs.name, "cleanup.policy"))
+            theirs.value = slice_text("delete");
+        else if (slice_is(theirs.name, "retention.ms") || slice_is(theirs.name, "retention.bytes"))
+            theirs.value = slice_text("-1");
+    }
+    const struct admin_setting *ours = find_setting(&pair->ours, theirs.name);
+    struct settings checked = {0};
+    struct error ignored;
+    const struct config_key *key = config_find(theirs.name, false, &ignored);
+    if (ours && key && theirs.value.data && settings_put(&checked, key, theirs.value, &ignored)) {
+        struct slice value = settings_get(&checked, key);
+        if (!slice_equal(value, ours->value) ||
+            (theirs.source == KAFKA_SOURCE_TOPIC && ours->source != KAFKA_SOURCE_TOPIC))
+            change(&pair->changes, key->name, arena_copy(&pair->mirror->arena, value));
+    } else if (theirs.source == KAFKA_SOURCE_TOPIC) {
+        mirror_warn(pair->mirror, "topic %s: mq has no %.*s=%.*s, so that is not copied",
+                    pair->name, SLICE_PRINT(theirs.name), SLICE_PRINT(theirs.value));
+    }
+    settings_free(&checked);
+}
+
+/* Marked from its first moment, so that no producer can get in before the mirror. */
+static bool create(struct pair *pair, struct error *error)
+{
+    struct create_topics_request_config marks[] = {{slice_text(SOURCE_KEY), pair->mark},
+                                                   {slice_text(ENABLE_KEY), slice_text("true")}};
+    struct create_topics_request_topic topic = {.name = slice_text(pair->name),
+                                                .num_partitions = pair->source->partitions.count,
+                                                .replication_factor = -1,
+                                                .configs = {marks, COUNT_OF(marks), 0}};
+    return admin_create_topic(pair->mirror->target, &topic, true, error);
+}
+
+static bool refuse_records(const char *topic, struct error *error)
+{
+    return error_set(error, ERROR_FAILED,
+                     "topic %s holds other records on the target; delete it there first", topic);
+}
+
+bool mirror_disown(struct mirror *mirror, const char *topic, struct error *error)
+{
+    struct admin_settings changes = {0};
+    change(&changes, SOURCE_KEY, SLICE_NULL);
+    change(&changes, CURRENT_KEY, SLICE_NULL);
+    change(&changes, ENABLE_KEY, SLICE_NULL);
+    bool changed = admin_change_settings(mirror->target, topic, &changes, error);
+    ARRAY_FREE(changes.list);
+    return changed ? refuse_records(topic, error) : mirror_blame_target(error);
+}
+
+enum verdict { TAKEN, PROMOTED, REFUSED, FAILED };
+
+/* A topic that someone has made ready, with replicas of their choice, must never have been used. */
+static enum verdict claim(struct pair *pair, const struct catalog_topic *target,
+                          struct error *error)
+{
+    struct spans spans = {0};
+    for (int32_t i = 0; i < target->partitions.count; i++)
+        *ARRAY_PUSH(spans.list) = (struct span){.topic = pair->name, .partition = i};
+    int64_t *ends = arena_allocate(&pair->mirror->arena, (size_t)spans.list.count, sizeof *ends);
+    enum verdict verdict =
+        lookup_offsets(pair->mirror->target, &spans, KAFKA_TIME_LATEST, ends, error) ? TAKEN
+                                                                                     : FAILED;
+    for (int32_t i = 0; verdict == TAKEN && i < spans.list.count; i++)
+        verdict = ends[i] == 0 || refuse_records(pair->name, error) ? TAKEN : REFUSED;
+    ARRAY_FREE(spans.list);
+    change(&pair->changes, SOURCE_KEY, pair->mark);
+    change(&pair->changes, ENABLE_KEY, slice_text("true"));
+    return verdict;
+}
+
+static enum verdict judge(struct pair *pair, const struct catalog_topic *target,
+                          struct error *error)
+{
+    struct slice mark = value_of(&pair->ours, SOURCE_KEY);
+    if (mark.size > 0 && !slice_equal(mark, pair->mark)) {
+        error_format(error, ERROR_FAILED,
+                     "topic %s on the target is a copy of %.*s, and the source's is %.*s; delete "
+                     "it there first",
+                     pair->name, SLICE_PRINT(mark), SLICE_PRINT(pair->mark));
+    } else if (mark.size > 0 && !is_enabled(&pair->ours)) {
+        error_format(error, ERROR_FAILED, "topic %s has been promoted, and is no longer a mirror",
+                     pair->name);
+        return PROMOTED;
+    } else if (target->partitions.count > pair->source->partitions.count) {
+        error_format(error, ERROR_FAILED,
+                     "topic %s has %d partitions on the target, and %d on the source", pair->name,
+                     target->partitions.count, pair->source->partitions.count);
+    } else {
+        return mark.size > 0 ? TAKEN : claim(pair, target, error);
+    }
+    return REFUSED;
+}
+
+static bool grow(struct pair *pair, const struct catalog_topic *target, struct error *error)
+{
+    struct client *client = pair->mirror->target;
+    int32_t count = pair->source->partitions.count;
+    return target->partitions.count >= count ||
+           (admin_grow_topic(client, pair->name, count, false, error) &&
+            catalog_load(client, CATALOG_NAMED, error) &&
+            (target->partitions.count >= count ||
+             error_set(error, ERROR_RETRY, "topic %s has not grown yet", pair->name)));
+}
+
+static void change_current(struct mirror *mirror, struct admin_settings *changes)
+{
+    change(changes, CURRENT_KEY, arena_printf(&mirror->arena, "%" PRId64, mirror->began_wall_ms));
+}
+
+static void consider_compaction(struct pair *pair)
+{
+    struct slice policy = value_of(&pair->theirs, "cleanup.policy");
+    bool compacts = policy.data && slice_find(policy, slice_text("compact"));
+    pair->patience_ms = compacts ? number_of(&pair->theirs, "delete.retention.ms") : -1;
+    pair->current_ms = number_of(&pair->ours, CURRENT_KEY);
+    if (compacts && pair->current_ms == 0) {
+        pair->current_ms = pair->mirror->began_wall_ms;
+        change_current(pair->mirror, &pair->changes);
+    }
+}
+
+static bool is_due_for_renewal(const struct mirror *mirror, const struct mirror_topic *topic)
+{
+    bool began_empty = true;
+    for (int32_t i = 0; i < topic->lane_count; i++)
+        began_empty &= topic->lanes[i].began_empty;
+    return topic->patience_ms >= 0 &&
+           mirror->began_wall_ms - topic->current_ms > topic->patience_ms / RENEWAL_FRACTION &&
+           (began_empty || mirror_has_caught_up(topic));
+}
+
+bool mirror_note_current(struct mirror *mirror, struct error *error)
+{
+    struct admin_settings changes = {0};
+    change_current(mirror, &changes);
+    bool noted = true;
+    TABLE_EACH (topic, &mirror->topics, struct mirror_topic)
+        if (noted && is_due_for_renewal(mirror, topic))
+            noted = admin_change_settings(mirror->target, topic->name, &changes, error);
+    ARRAY_FREE(changes.list);
+    return noted || mirror_blame_target(error);
+}
+
+static void enter(struct pair *pair, int32_t partition_count)
+{
+    struct mirror *mirror = pair->mirror;
+    struct mirror_topic *topic = ARENA_NEW(&mirror->arena, struct mirror_topic);
+    *topic = (struct mirror_topic){
+        .name = pair->name,
+        .lanes = arena_allocate(&mirror->arena, (size_t)partition_count, sizeof *topic->lanes),
+        .lane_count = partition_count,
+        .just_claimed = value_of(&pair->ours, SOURCE_KEY).size == 0,
+        .patience_ms = pair->patience_ms,
+        .current_ms = pair->current_ms};
+    table_put(&mirror->topics, slice_text(topic->name), topic);
+    for (int32_t i = 0; i < partition_count; i++)
+        *ARRAY_PUSH(mirror->spans.list) = (struct span){.topic = topic->name, .partition = i};
+}
+
+/* Errors are the target's. */
+static enum verdict prepare_target(struct pair *pair, struct error *error)
+{
+    struct client *client = pair->mirror->target;
+    const struct catalog_topic *target = catalog_get(client, slice_text(pair->name));
+    if ((target->error_code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION && !create(pair, error)) ||
+        !catalog_find(client, pair->name, false, error) ||
+        !admin_read_settings(client, pair->name, NULL, &pair->mirror->arena, &pair->ours, error))
+        return FAILED;
+    enum verdict verdict = judge(pair, target, error);
+    if (verdict != TAKEN)
+        return verdict;
+    ARRAY_EACH (setting, pair->theirs.list)
+        consider_setting(pair, *setting);
+    consider_compaction(pair);
+    if ((pair->changes.list.count > 0 &&
+         !admin_change_settings(client, pair->name, &pair->changes, error)) ||
+        !grow(pair, target, error))
+        return FAILED;
+    enter(pair, target->partitions.count);
+    return TAKEN;
+}
+
+static bool prepare_topic(struct mirror *mirror, const struct catalog_topic *source,
+                          struct error *error)
+{
+    struct pair pair = {.mirror = mirror, .source = source, .name = source->name};
+    /* Kafka has had topic ids since 2.8. */
+    pair.mark =
+        arena_printf(&mirror->arena, "%s/%s", mirror->source->catalog.cluster_id,
+                     uuid_is_none(source->id) ? source->name : uuid_format(source->id).text);
+    enum verdict verdict = FAILED;
+    if (!admin_read_settings(mirror->source, pair.name, NULL, &mirror->arena, &pair.theirs, error))
+        mirror_blame_source(error);
+    else if ((verdict = prepare_target(&pair, error)) == FAILED)
+        mirror_blame_target(error);
+    ARRAY_FREE(pair.theirs.list);
+    ARRAY_FREE(pair.ours.list);
+    ARRAY_FREE(pair.changes.list);
+
+    /* Among all topics, one that cannot be copied does not keep the others from it. */
+    bool named = mirror->options.name_count > 0;
+    if (verdict == REFUSED && !named) {
+        mirror_warn(mirror, "%s", error->message);
+        mirror->left_out_count++;
+        return true;
+    }
+    return verdict == TAKEN || (verdict == PROMOTED && (!named || mirror->has_begun));
+}
+
+static bool is_copied(const struct catalog_topic *topic)
+{
+    return !topic->internal && strcmp(topic->name, SHIPPERS_TOPIC) != 0;
+}
+
+static bool prepare_all(struct mirror *mirror, const struct topic_list *found, struct error *error)
+{
+    ARRAY_EACH (topic, found->topics) {
+        if (!is_copied(*topic) && mirror->options.name_count > 0)
+            return error_set(error, ERROR_USAGE,
+                             "%s is the cluster's own; positions are copied with their topics",
+                             (*topic)->name);
+        catalog_add(mirror->target, slice_text((*topic)->name));
+    }
+    if (!catalog_load(mirror->target, CATALOG_NAMED, error))
+        return mirror_blame_target(error);
+    ARRAY_EACH (topic, found->topics)
+        if (is_copied(*topic) && (*topic)->partitions.count > 0 &&
+            !prepare_topic(mirror, *topic, error))
+            return false;
+    return mirror->has_begun = true;
+}
+
+bool mirror_prepare_topics(struct mirror *mirror, struct error *error)
+{
+    struct topic_list found = {0};
+    bool prepared = topic_list_find(mirror->source, mirror->options.names,
+                                    mirror->options.name_count, false, &found, error)
+                        ? prepare_all(mirror, &found, error)
+                        : mirror_blame_source(error);
+    ARRAY_FREE(found.topics);
+    return prepared;
+}
+
+/* A leader that has yet to hear of it would refuse the first producer for good. */
+static void await_promotion(struct client *client, const struct catalog_topic *topic)
+{
+    struct retry retry = {0};
+    for (int32_t i = 0; i < topic->partitions.count;) {
+        struct client_node *leader = client_node(client, topic->partitions.items[i].leader_id);
+        struct call *call = leader ? call_create(&mirror_api) : NULL;
+        if (call) {
+            struct mirror_request *request = call->request;
+            *WIRE_PUSH(&call->arena, mirror_request_partition, request->partitions) =
+                (struct mirror_request_partition){.topic_id = topic->id, .index = i};
+            connection_send(&leader->data, call);
+            request_await_all(client, &call, 1, request_at_hand_ms(client));
+        }
+        const struct mirror_response *response = call ? call->response : NULL;
+        bool unaware = response && response->error_codes.count == 1 &&
+                       response->error_codes.items[0] == KAFKA_NONE;
+        call_free(call);
+        i += !unaware || !client_retry(client, &retry, &(struct error){.kind = ERROR_RETRY});
+    }
+}
+
+static bool promote(struct client *client, const struct catalog_topic *topic, bool named,
+                    struct error *error)
+{
+    struct arena arena = {0};
+    struct admin_settings settings = {0};
+    struct admin_settings changes = {0};
+    change(&changes, ENABLE_KEY, SLICE_NULL);
+    bool done = admin_read_settings(client, topic->name, NULL, &arena, &settings, error);
+    if (done && is_enabled(&settings)) {
+        done = admin_change_settings(client, topic->name, &changes, error);
+        if (done)
+            await_promotion(client, topic);
+    } else if (done && named && value_of(&settings, SOURCE_KEY).size == 0) {
+        done = error_set(error, ERROR_FAILED, "topic %s is not a mirror", topic->name);
+    }
+    ARRAY_FREE(changes.list);
+    ARRAY_FREE(settings.list);
+    arena_free(&arena);
+    return done;
+}
+
+bool mirror_promote(struct client *client, char *const *names, int32_t count, struct error *error)
+{
+    struct topic_list found = {0};
+    bool done = topic_list_find(client, names, count, false, &found, error);
+    ARRAY_EACH (topic, found.topics)
+        done = done && promote(client, *topic, count > 0, error);
+    ARRAY_FREE(found.topics);
+    return done;
+}

@@ -1,0 +1,106 @@
+#include "cli/produce/input.h"
+
+#include "cli/produce/content.h"
+#include "cli/produce/gunzip.h"
+#include "cli/watch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Small enough to be still in the cache when it is copied into a batch. */
+#define READ_BYTES (256 * KIB)
+
+static bool is_standard(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+bool input_check(const char *path, struct error *error)
+{
+    struct stat status;
+    if (is_standard(path))
+        return true;
+    if (stat(path, &status) != 0 || eaccess(path, R_OK) != 0)
+        return error_system(error, "cannot read %s", path);
+    errno = EISDIR;
+    return !S_ISDIR(status.st_mode) || error_system(error, "cannot read %s", path);
+}
+
+static void wake(void *owner)
+{
+    loop_stop(owner);
+}
+
+bool input_open(struct input *input, const char *path, struct loop *loop, struct error *error)
+{
+    bool packed = content_name_is_packed(path);
+    *input = (struct input){.name = "standard input", .fd = STDIN_FILENO, .left_bytes = -1};
+    if (!is_standard(path)) {
+        input->name = path;
+        /* Else opening a FIFO would wait for its writer. */
+        input->fd = open(path, O_RDONLY | O_CLOEXEC | (packed ? 0 : O_NONBLOCK));
+        if (input->fd < 0)
+            return error_system(error, "cannot read %s", path);
+    }
+    if (packed)
+        input->gunzip = gunzip_open(loop, input->fd);
+    else
+        input->watch = watch_open(loop, input->fd, EPOLLIN, wake, loop);
+    if (input->watch && fcntl(input->fd, F_GETPIPE_SZ) < READ_BYTES)
+        fcntl(input->fd, F_SETPIPE_SZ, (int)READ_BYTES);
+    return true;
+}
+
+void input_close(struct input *input)
+{
+    gunzip_close(input->gunzip);
+    watch_close(input->watch);
+    if (input->fd != STDIN_FILENO)
+        close(input->fd);
+}
+
+void input_stop(struct input *input)
+{
+    int count = 0;
+    if (input->left_bytes >= 0)
+        return;
+    if (input->watch)
+        ioctl(input->fd, FIONREAD, &count);
+    input->left_bytes = count;
+}
+
+static enum input_status read_plain(struct input *input, struct buffer *out, struct error *error)
+{
+    bool stopped = input->left_bytes >= 0;
+    if (input->watch && poll(&(struct pollfd){.fd = input->fd, .events = POLLIN}, 1, 0) <= 0) {
+        watch_arm(input->watch);
+        return stopped ? INPUT_STOPPED : INPUT_WAIT;
+    }
+    size_t wanted = stopped ? (size_t)MIN(input->left_bytes, READ_BYTES) : READ_BYTES;
+    ssize_t count = read(input->fd, buffer_reserve(out, wanted), wanted);
+    if (count < 0 && errno != EAGAIN && errno != EINTR) {
+        error_format_system(error, "cannot read %s", input->name);
+        return INPUT_FAILED;
+    }
+    out->size += (size_t)MAX(count, 0);
+    input->left_bytes -= stopped ? MAX(count, 0) : 0;
+    return count == 0 ? INPUT_END : INPUT_BYTES;
+}
+
+enum input_status input_read(struct input *input, struct buffer *out, struct error *error)
+{
+    if (input->left_bytes == 0)
+        return INPUT_STOPPED;
+    if (input->gunzip == NULL)
+        return read_plain(input, out, error);
+    size_t before = out->size;
+    if (gunzip_read(input->gunzip, out, error))
+        return out->size > before ? INPUT_BYTES : INPUT_END;
+    error_prefix(error, "cannot read %s", input->name);
+    return INPUT_FAILED;
+}
