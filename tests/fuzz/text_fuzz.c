@@ -1,20 +1,35 @@
-/* All that is read as text. An input's first byte picks the parser. */
+/* All that is read as text, and the streams that are cut into pieces. An input's first byte picks
+ * the parser. */
 #include "fuzz/fuzz.h"
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/admin/listed_positions.h"
 #include "cli/admin/plan_file.h"
+#include "cli/consume/intent.h"
+#include "cli/consume/render.h"
 #include "cli/escapes.h"
+#include "cli/grant.h"
+#include "cli/produce/gunzip.h"
 #include "cli/produce/intake.h"
+#include "cli/produce/splitter.h"
 #include "cli/settings.h"
 #include "cli/times.h"
 #include "cli/units.h"
 #include "cluster/config.h"
+#include "cluster/replica_list.h"
+#include "cluster/shippers.h"
 #include "net/address.h"
+#include "net/inbox.h"
 #include "net/scram.h"
+#include "record/seal.h"
 
+#include <ctype.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+/* The C library takes exponential time over some expressions, which users do to themselves. */
+#define PATTERN_MAX_BYTES 24
 
 static struct error error;
 
@@ -141,6 +156,159 @@ static void try_client_login(struct slice text)
     buffer_free(&out);
 }
 
+static void try_positions(struct slice text)
+{
+    struct bookmarks bookmarks = {0};
+    void *copy = memory_copy(text.data, text.size);
+    listed_positions_parse(slice_make(copy, text.size), &bookmarks, &error);
+    bookmarks_free(&bookmarks);
+    memory_free(copy);
+}
+
+/* The short texts that are kept in a position, a rule, a setting or a key file. */
+static void try_note(struct slice text)
+{
+    intent_parse(text, &(struct intent){0});
+    grant_from_note(&(struct acl){.resource_type = ACL_TRANSACTIONAL_ID,
+                                  .resource_name = text,
+                                  .pattern_type = ACL_LITERAL,
+                                  .operation = ACL_DESCRIBE},
+                    &(struct grant){0});
+    struct replica_list replicas = {0};
+    replica_list_parse(&replicas, text);
+    replica_list_free(&replicas);
+
+    struct path path;
+    int fd = make_file(text, &path);
+    struct seal seal = {0};
+    key_load(path.text, KEY_FOR_RECORDS, &seal.key, &error);
+    close(fd);
+    CHECK(!seal_open_record(&seal, &(struct record){.value = text}, &error));
+    buffer_free(&seal.opened);
+
+    struct slice id;
+    slice_split(&text, '\n', &id);
+    shippers_id_owns(id, text);
+}
+
+static void try_format(struct slice text)
+{
+    char *format = slice_to_string(text);
+    struct render render = {0};
+    render_add_format(&render, format, &error);
+    render_free(&render);
+    memory_free(format);
+}
+
+/* An expression on a line, and then a text, of which the short cuts must say what regexec() does.
+ */
+static void try_pattern(struct slice text)
+{
+    struct slice line;
+    slice_split(&text, '\n', &line);
+    char *expression = slice_to_string(line);
+    char *subject = slice_to_string(slice_make(text.data, MIN(text.size, 256)));
+    bool quick = line.size <= PATTERN_MAX_BYTES;
+    int repeats = 0;
+    for (const char *at = expression; *at; at++) {
+        quick = quick && !(isdigit(at[1]) && (at[0] == '\\' || isdigit(at[0])));
+        repeats += *at == '{' ? 3 : *at == '*' || *at == '+';
+    }
+    struct pattern pattern;
+    if (quick && repeats <= 4 && pattern_compile(&pattern, expression, &error)) {
+        if (!strchr(subject, '\n')) /* where re_search() has anchors match too */
+            CHECK_EQUAL(pattern_matches(&pattern, slice_text(subject)),
+                        regexec(&pattern.regex, subject, 0, NULL, 0) == 0);
+        pattern_free(&pattern);
+    }
+    memory_free(subject);
+    memory_free(expression);
+}
+
+/* A byte each for the size of a read, that of a record, and that of the delimiter, which follows.
+ */
+static void try_splitting(struct slice text)
+{
+    struct cursor input = cursor_over(text);
+    size_t step = 1U + (uint8_t)cursor_int8(&input);
+    struct splitter splitter = {.max_bytes = 4U + (uint8_t)cursor_int8(&input)};
+    splitter.delimiter = cursor_take(&input, (uint8_t)cursor_int8(&input) % 4);
+    struct slice stream = cursor_rest(&input);
+    struct buffer joined = {0};
+    while (!splitter.ended) {
+        buffer_append(splitter_buffer(&splitter),
+                      cursor_take(&input, MIN(step, cursor_left(&input))));
+        splitter.ended = cursor_left(&input) == 0;
+        for (enum splitter_result result = SPLITTER_RECORD; result != SPLITTER_NONE;) {
+            struct slice pieces[SPLITTER_MANY];
+            size_t count = splitter_next_many(&splitter, pieces, splitter.max_bytes);
+            result = count > 0 ? SPLITTER_RECORD : splitter_next(&splitter, &pieces[count++]);
+            for (size_t i = 0; result != SPLITTER_NONE && i < count; i++) {
+                buffer_append(&joined, pieces[i]);
+                buffer_append(&joined, result == SPLITTER_RECORD ? splitter.delimiter : SLICE_NULL);
+            }
+        }
+    }
+    /* The last record may have lacked its delimiter. */
+    CHECK(joined.size >= stream.size && joined.size <= stream.size + splitter.delimiter.size);
+    CHECK(stream.size == 0 || memcmp(joined.data, stream.data, stream.size) == 0);
+    buffer_free(&joined);
+    buffer_free(&splitter.bytes);
+}
+
+/* If it does not begin as gzip, it is packed first and then has its last byte put in somewhere. */
+static void try_gzip(struct slice text)
+{
+    struct buffer bytes = {0};
+    if (text.size == 0 || text.data[0] == 0x1f) {
+        buffer_append(&bytes, text);
+    } else {
+        for (int member = 0; member < 2; member++)
+            codec_compress(&(struct codec){0}, CODEC_GZIP, text, &bytes);
+        bytes.data[text.data[0] % bytes.size] ^= text.data[text.size - 1];
+    }
+    struct path path;
+    int fd = make_file(buffer_slice(&bytes), &path);
+    buffer_free(&bytes);
+    lseek(fd, 0, SEEK_SET);
+    struct process *process = process_start(machine_add("m"));
+    world_enter(process);
+    struct gunzip *gunzip = gunzip_open(process_loop(process), fd);
+    while (gunzip_read(gunzip, &bytes, &error) && bytes.size > 0)
+        bytes.size = 0;
+    gunzip_close(gunzip);
+    buffer_free(&bytes);
+    world_enter(NULL);
+    close(fd);
+}
+
+static bool has_room_by_turns(void *owner, size_t size)
+{
+    return (++*(size_t *)owner + size) % 3 == 0;
+}
+
+/* A connection's bytes. They come many times over, so that large frames get filled. */
+static void try_frames(struct slice text)
+{
+    static const struct channel_events events = {.frame_max_bytes = 4 * CHANNEL_SMALL_BYTES,
+                                                 .has_room = has_room_by_turns};
+    struct buffer stream = {0};
+    for (int i = 0; i < 32; i++)
+        buffer_append(&stream, text);
+    struct path path;
+    struct transport transport = {.fd = make_file(buffer_slice(&stream), &path)};
+    lseek(transport.fd, 0, SEEK_SET);
+    struct inbox inbox = {0};
+    for (size_t turns = 0; inbox_read(&inbox, &transport, &events, &turns, &error);)
+        continue;
+    struct cursor expected = cursor_over(buffer_slice(&stream));
+    LIST_EACH (frame, &inbox.frames, struct frame, link)
+        CHECK_BYTES(frame_slice(frame), cursor_take(&expected, (uint32_t)cursor_int32(&expected)));
+    inbox_free(&inbox);
+    buffer_free(&stream);
+    close(transport.fd);
+}
+
 static const struct {
     void (*try)(struct slice text);
     const char *seeds; /* with '|' between */
@@ -160,6 +328,18 @@ static const struct {
                        "y,a=bob,n=bob,r=x,e=1\nc=eSws,r=x,p=AA=="},
     {try_client_login, "abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrst,s=c2FsdA==,i=4096|"
                        "x,s=,i=1|v=AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="},
+    {try_positions, "\xef\xbb\xbfTOPIC  PARTITION COMMITTED\r\nlogs 0 5\r\n# why\n\"t\";1;-|"
+                    "{\"topic\":\"t\",\"partition\":0,\"committed\":null}\nt\t1\t2\t3"},
+    {try_note, "mq-output inode=1 since=2 length=3 print=4 to=5 start=-6 size=7 sum=8 host=h|"
+               "mq-auth/consume/logs-*/g|0:1, 1:2|*|mq-resume/web1/t\nt/1/web1|"
+               "\0010123456789abcdef0123456789abcdef0123456789abcdef|"
+               "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef\r\n"},
+    {try_format, "%t[%p]@%o %%\\t%k=%s\\x0a|%R%S%K%T%h"},
+    {try_pattern,
+     "^(ab)+c[^]x[:digit:]]\nababcy|err.r{2}\\.\nan error.|ERROR\nthe long line with ERROR in it"},
+    {try_splitting, "\7\40\1\none\ntwo\n\nthree|\3\2\2\r\nsome lines\r\nthat are long\r\r\n"},
+    {try_gzip, "some text, some text|\x1f\x8b\x08\x1f"},
+    {try_frames, "\x15\x03\x03"},
 };
 
 void fuzz_one(struct slice input)

@@ -96,7 +96,7 @@ static void take_record(struct ledger *ledger, const struct batch *batch,
         commit(ledger, entry);
 }
 
-static bool take_batch(struct ledger *ledger, const struct batch *batch,
+bool ledger_take_batch(struct ledger *ledger, const struct batch *batch,
                        struct record_reader *records, struct error *error)
 {
     if (!batch_intact(batch))
@@ -133,7 +133,7 @@ static bool read_span(struct ledger *ledger, struct source *source, const struct
         struct batch batch;
         for (struct slice rest = parcel->batches;
              status == SOURCE_READY && batch_next(&rest, &batch);)
-            if (!take_batch(ledger, &batch, &records, error))
+            if (!ledger_take_batch(ledger, &batch, &records, error))
                 status = (parcel_blame(span, batch.base_offset, error), SOURCE_FAILED);
         parcel_free(parcel);
         if (status != SOURCE_READY)

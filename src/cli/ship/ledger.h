@@ -41,6 +41,10 @@ bool ledger_find(struct ledger *ledger, bool create, bool *found, struct error *
 /* Reads on, to that offset or with -1 to the end. */
 bool ledger_read(struct ledger *ledger, int64_t to, struct error *error);
 
+/* One step of that. */
+bool ledger_take_batch(struct ledger *ledger, const struct batch *batch,
+                       struct record_reader *records, struct error *error);
+
 /* What is committed for a shipper. With no `host`, there is no such shipper. */
 struct ledger_shipper {
     struct arena arena;

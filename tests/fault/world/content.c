@@ -73,7 +73,7 @@ static void pages_apply(struct pages *pages, const struct edit *edit)
     }
 }
 
-size_t content_read(const struct content *content, void *bytes, size_t size, int64_t position)
+size_t content_copy_out(const struct content *content, void *bytes, size_t size, int64_t position)
 {
     int64_t end = MIN(position + (int64_t)size, content->cached.size);
     for (int64_t at = position, next; at < end; at = next) {

@@ -21,7 +21,7 @@ struct content {
     ARRAY(struct edit) edits;
 };
 
-size_t content_read(const struct content *content, void *bytes, size_t size, int64_t position);
+size_t content_copy_out(const struct content *content, void *bytes, size_t size, int64_t position);
 
 /* How many of `size` bytes at `position` can be written with `free_pages` more pages. */
 int64_t content_room(const struct content *content, int64_t position, int64_t size,

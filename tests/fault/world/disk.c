@@ -240,7 +240,7 @@ ssize_t disk_read(int fd, void *bytes, size_t size, int64_t position)
         errno = file.node->is_directory ? EISDIR : EIO;
         return -1;
     }
-    size_t count = content_read(&file.node->content, bytes, size, position);
+    size_t count = content_copy_out(&file.node->content, bytes, size, position);
     file.machine->counts.read_bytes += (int64_t)count;
     return (ssize_t)count;
 }

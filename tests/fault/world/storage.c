@@ -27,7 +27,7 @@ void storage_flip_bit(const char *path, int64_t position, int bit)
     AS_WORLD;
     struct content *content = disk_content(path);
     uint8_t byte;
-    CHECK(content_read(content, &byte, 1, position) == 1);
+    CHECK(content_copy_out(content, &byte, 1, position) == 1);
     byte ^= (uint8_t)(1 << bit);
     content_write(content, SLICE_OF(byte), position);
     content_flush(content);
