@@ -5,12 +5,12 @@
  * Requests gather, and leave in one write at the next step that waits, or at the end. There it
  * reads the answers that are due. An answer is one line of its fields, or "closed". A step is:
  *
- *   API VERSION WORD...  a request, whose fields have their defaults but for these words:
- *       a.b=VALUE        sets a field in the last item of each array; "last" is the last session id
- *       a.b*COUNT        repeats an array's last item until it has that many
- *       a.records=x,y    a batch of those values
- *       @BYTE=HEX        overwrites bytes of that batch
+ *   API VERSION WORD...  a request, whose fields have their defaults but for the words of words.h
+ *                        and these:
+ *       session_id=last  the last session id that came
+ *       @BYTE=HEX        overwrites bytes of the last batch
  *       seal             gives it a right checksum again
+ *       stray=HEX        adds bytes after the request, within its frame
  *   hex HEX              any bytes
  *   read                 waits for one answer, which need not be due
  *   stall                says so, and reads nothing until it is killed
@@ -18,7 +18,8 @@
  */
 #include "broker/request.h"
 #include "fault/probe/probe.h"
-#include "record/builder.h"
+#include "fault/probe/words.h"
+#include "record/record.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -30,72 +31,10 @@ static struct wire_output unsent;
 static ARRAY(struct request_header) due;
 static int32_t answered;
 static int32_t last_session_id;
-static struct builder last_batch;
 
-static const struct wire_api *find_api(const char *name)
+static void add_hex(const char *hex)
 {
-    for (int16_t key = 0; key < INT8_MAX; key++)
-        if (handlers_find(key) && strcmp(handlers_find(key)->api->name, name) == 0)
-            return handlers_find(key)->api;
-    probe_fail("no request is named %s", name);
-}
-
-static const struct wire_field *find_field(const struct wire_type *type, const char *name)
-{
-    for (size_t i = 0; i < type->field_count; i++)
-        if (strcmp(type->fields[i].name, name) == 0)
-            return &type->fields[i];
-    probe_fail("no field is named %s", name);
-}
-
-static void put_hex(uint8_t *to, const char *hex)
-{
-    for (; hex[0] && hex[1]; hex += 2)
-        *to++ = (uint8_t)strtol((char[]){hex[0], hex[1], '\0'}, NULL, 16);
-}
-
-static struct slice make_batch(struct slice values)
-{
-    builder_reset(&last_batch);
-    for (struct record record = {0}; slice_split(&values, ',', &record.value);)
-        builder_add(&last_batch, &record);
-    return builder_finish(&last_batch);
-}
-
-static void repeat_last(const struct wire_field *field, wire_array *array, int32_t count)
-{
-    uint8_t *items = arena_allocate(&arena, (size_t)count, field->size);
-    for (size_t i = 0; i < (size_t)count; i++)
-        memcpy(items + i * field->size,
-               array->items + MIN(i, (size_t)array->count - 1) * field->size, field->size);
-    *array = (wire_array){items, count, count};
-}
-
-static void set_field(const struct wire_type *type, uint8_t *value, char *word)
-{
-    char *rest = word + strcspn(word, ".=*");
-    char sign = *rest;
-    *rest++ = '\0';
-    const struct wire_field *field = find_field(type, word);
-    uint8_t *item = value + field->offset;
-    if (field->is_array) {
-        wire_array *array = (wire_array *)item;
-        if (array->count <= 0)
-            probe_fill_array(field, array, 1, &arena);
-        if (sign == '*') {
-            repeat_last(field, array, (int32_t)strtol(rest, NULL, 10));
-            return;
-        }
-        item = array->items + (size_t)(array->count - 1) * field->size;
-    }
-    if (field->kind == WIRE_struct)
-        set_field(field->type(), item, rest);
-    else if (field_is_number(field))
-        field_set_number(field, item,
-                         strcmp(rest, "last") == 0 ? last_session_id : strtoll(rest, NULL, 10));
-    else
-        *(struct slice *)item =
-            field->kind == WIRE_records ? make_batch(slice_text(rest)) : slice_text(rest);
+    words_put_hex(buffer_extend(&unsent.bytes, strlen(hex) / 2), hex);
 }
 
 static void add_request(const struct wire_api *api, char *words)
@@ -103,18 +42,25 @@ static void add_request(const struct wire_api *api, char *words)
     struct request_header header = {api->key, (int16_t)strtol(strsep(&words, " "), NULL, 10),
                                     due.count, slice_text("prober")};
     void *body = wire_allocate(api->request(), 1, &arena);
+    const char *stray = "";
     for (char *word; (word = strsep(&words, " "));) {
         if (word[0] == '@') {
             long at = strtol(word + 1, &word, 10);
-            put_hex(last_batch.bytes.data + at, word + 1);
+            words_put_hex(words_last_batch() + at, word + 1);
         } else if (strcmp(word, "seal") == 0) {
-            batch_parse(buffer_slice(&last_batch.bytes), &last_batch.batch);
-            batch_seal(&last_batch.batch, last_batch.bytes.data);
+            words_seal_batch();
+        } else if (strcmp(word, "session_id=last") == 0) {
+            ((struct fetch_request *)body)->session_id = last_session_id;
+        } else if (strncmp(word, "stray=", 6) == 0) {
+            stray = word + 6;
         } else if (word[0] != '\0') {
-            set_field(api->request(), body, word);
+            words_apply(api, header.version, body, word, &arena);
         }
     }
+    size_t start = unsent.bytes.size;
     message_write_request(&unsent, api, header, body);
+    add_hex(stray);
+    bytes_store32(unsent.bytes.data + start, (int32_t)(unsent.bytes.size - start - 4));
     if (probe_gets_answer(api, body))
         *ARRAY_PUSH(due) = header;
 }
@@ -193,9 +139,11 @@ int main(int argc, char **argv)
         } else if (words == NULL) {
             probe_fail("%s needs more words", verb);
         } else if (strcmp(verb, "hex") == 0) {
-            put_hex(buffer_extend(&unsent.bytes, strlen(words) / 2), words);
+            add_hex(words);
+        } else if (words_find_api(verb)) {
+            add_request(words_find_api(verb), words);
         } else {
-            add_request(find_api(verb), words);
+            probe_fail("no request is named %s", verb);
         }
     }
     while (answered < due.count)
