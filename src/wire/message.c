@@ -80,9 +80,12 @@ static bool read_body(struct cursor *frame, const struct wire_api *api, int16_t 
     struct wire_bounds bounds = api->key >= OWN_KEYS_FROM ? WIRE_BOUNDS_WIDEST
                                 : is_request              ? REQUEST_BOUNDS
                                                           : RESPONSE_BOUNDS;
+    /* Kafka ignores what follows a request, and librdkafka relies on it: its request for all
+     * topics ends in three stray bytes. */
+    bool may_go_on = is_request && api->key < OWN_KEYS_FROM;
     return wire_decode_within(bounds, is_request ? api->request() : api->response(), body,
                               message_format(api, version), frame, arena, error) &&
-           (cursor_finished(frame) ||
+           (may_go_on || cursor_finished(frame) ||
             error_set(error, ERROR_FAILED, "%zu bytes left over", cursor_left(frame)));
 }
 

@@ -25,7 +25,7 @@ void message_write_response(struct wire_output *output, const struct wire_api *a
 /* Reads as much of the header as all versions share. Failure shows in the cursor. */
 struct request_header message_read_header(struct cursor *frame);
 
-/* Goes on after message_read_header(). Left-over bytes are an error. */
+/* Goes on after message_read_header(). Left-over bytes are an error only between daemons. */
 bool message_read_request(struct cursor *frame, const struct wire_api *api, int16_t version,
                           void *request, struct arena *arena, struct error *error);
 

@@ -47,7 +47,12 @@ assert_refuses() {
     assert_closes 'metadata version 99 is not served' 'metadata 99'
     assert_closes 'produce version 2 is not served' 'produce 2 acks=1'
     assert_closes 'malformed or cut short at topics' 'hex 0000000e0003000100000000ffff7fffffff'
-    assert_closes '1 bytes left over' 'hex 0000000f0003000100000000ffff0000000000'
+}
+
+@test "stray bytes after a request are ignored, as in librdkafka's request for all topics" {
+    run -0 probe 'metadata 12 topics=null stray=000000' 'metadata 12'
+    assert_line --index 0 --partial ' name=t '
+    assert_line --index 1 --regexp '^metadata '
 }
 
 @test "a connection that ends inside a request is logged, and one that ends between two is not" {

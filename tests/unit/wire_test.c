@@ -169,11 +169,15 @@ static void check_wrong_sizes(const struct sample *sample)
     for (size_t size = 0; size < output.bytes.size; size++)
         CHECK(read_sample(sample, size) == NULL);
     buffer_put_byte(&output.bytes, 0);
-    CHECK(read_sample(sample, output.bytes.size) == NULL);
-    CHECK_CONTAINS(error.message, "1 bytes left over");
+    if (sample->is_request && sample->api->key < 10000) {
+        check_round_trip(sample);
+    } else {
+        CHECK(read_sample(sample, output.bytes.size) == NULL);
+        CHECK_CONTAINS(error.message, "1 bytes left over");
+    }
 }
 
-SEEDED_TEST(a_message_with_bytes_missing_or_left_over_is_refused, 5)
+SEEDED_TEST(a_message_may_lack_no_bytes_and_only_a_clients_request_may_have_more, 5)
 {
     for_every_message(seed, check_wrong_sizes);
 }
