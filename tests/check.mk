@@ -52,7 +52,7 @@ sanitize:
 
 # Installing the package would start a service.
 build/etcd/usr/bin/etcd:
-	@tests/fetch-etcd build/etcd
+	@tests/fetch-debs build/etcd etcd-server || ! echo 'Name an etcd with ETCD=PROGRAM.' >&2
 
 ETCD ?= $(abspath build/etcd/usr/bin/etcd)
 chosen-tests: $(if $(and $(findstring etcd,$(CHOSEN)),$(filter file,$(origin ETCD))),build/etcd/usr/bin/etcd)
