@@ -13,6 +13,7 @@ struct ending {
     struct arena arena;
     struct slice transactional_id;
     struct mark_request order; /* with the partitions that are left for the next round */
+    ARRAY(struct mark_request_partition) reopened;
 
     struct arena round;
     int32_t waiting;
@@ -53,7 +54,8 @@ static void count_down(struct ending *ending)
         return;
     }
     if (shard)
-        txns_marked(shard, ending->transactional_id);
+        txns_marked(shard, ending->transactional_id, ending->reopened.items,
+                    ending->reopened.count);
     free_ending(ending);
 }
 
@@ -64,10 +66,13 @@ static void on_answer(struct errand *errand, bool answered)
     struct ending *ending = dispatch->ending;
     const int16_t *codes = dispatch->response.error_codes.items;
     answered = answered && dispatch->response.error_codes.count == dispatch->order.partitions.count;
-    for (int32_t i = 0; i < dispatch->order.partitions.count; i++)
-        if (!answered || (codes[i] != KAFKA_NONE && codes[i] != KAFKA_INVALID_PRODUCER_EPOCH))
-            WIRE_PUSH_VALUE(&ending->arena, ending->order.partitions,
-                            dispatch->order.partitions.items[i]);
+    for (int32_t i = 0; i < dispatch->order.partitions.count; i++) {
+        struct mark_request_partition target = dispatch->order.partitions.items[i];
+        if (answered && codes[i] == KAFKA_CONCURRENT_TRANSACTIONS)
+            WIRE_PUSH_VALUE(&ending->arena, ending->reopened, target);
+        else if (!answered || (codes[i] != KAFKA_NONE && codes[i] != KAFKA_INVALID_PRODUCER_EPOCH))
+            WIRE_PUSH_VALUE(&ending->arena, ending->order.partitions, target);
+    }
     count_down(ending);
 }
 

@@ -35,10 +35,10 @@ static enum kafka_error check(const struct mark_request *order, const struct pro
         *needed = false;
         return KAFKA_NONE;
     }
-    if (order->producer_epoch < producer->epoch ||
-        (order->producer_epoch == producer->epoch ? order->raised && open : forced))
-        return KAFKA_INVALID_PRODUCER_EPOCH;
-    return KAFKA_NONE;
+    if (order->producer_epoch == producer->epoch)
+        return order->raised && open ? KAFKA_CONCURRENT_TRANSACTIONS : KAFKA_NONE;
+    return order->producer_epoch < producer->epoch || forced ? KAFKA_INVALID_PRODUCER_EPOCH
+                                                             : KAFKA_NONE;
 }
 
 static enum kafka_error append(struct partition *partition, const struct mark_request *order)

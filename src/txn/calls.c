@@ -109,12 +109,8 @@ static void add_all(struct txn *txn, const struct topic_partitions *topics, int3
     for (int32_t i = 0; i < count; i++)
         ARRAY_EACH (index, topics[i].partitions)
             added |= txn_add_partition(txn, topics[i].name, *index);
-    if (!added)
-        return;
-    if (txn->value.state != TXN_ONGOING)
-        txn->value.start_time_ms = txn->txns->shard.wall_ms;
-    txn->value.state = TXN_ONGOING;
-    txn_write(txn);
+    if (added)
+        txn_write_ongoing(txn);
 }
 
 static enum kafka_error check_partition(const struct cluster *cluster, struct slice topic,
@@ -170,6 +166,15 @@ static enum kafka_error check_enlisting(const struct txn *txn, const struct enli
     return KAFKA_NONE;
 }
 
+static bool are_watched(const struct txn *txn, const struct enlist_request *request)
+{
+    ARRAY_EACH (topic, request->topics)
+        ARRAY_EACH (index, topic->partitions)
+            if (!txn_is_watched(txn, topic->name, *index))
+                return false;
+    return true;
+}
+
 static void enlist(struct txn *txn, struct shard_call *call)
 {
     const struct enlist_request *request = call->request;
@@ -178,10 +183,12 @@ static void enlist(struct txn *txn, struct shard_call *call)
         shard_refuse(call, code);
         return;
     }
+    bool watched = are_watched(txn, request);
+    int64_t decision_serial = txn->serial;
     add_all(txn, request->topics.items, request->topics.count);
     *(struct enlist_response *)call->response =
         (struct enlist_response){KAFKA_NONE, call->shard->epoch, txn->serial};
-    answer(txn, call);
+    shard_answer_as_of(call, watched ? decision_serial : txn->serial);
 }
 
 static enum kafka_error decide(struct txn *txn, const struct end_txn_request *request, bool raises)

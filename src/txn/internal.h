@@ -6,7 +6,7 @@
 struct txns {
     struct shard shard;
     struct table by_id;
-    size_t enlisted_count; /* entries in all their `enlisted` */
+    size_t enlisted_count; /* entries in all their indexes */
     struct list decided;   /* whose markers have not been ordered, oldest first */
     int64_t (*next_id)(void *owner);
     void *id_owner;
@@ -23,6 +23,12 @@ enum txn_state {
     TXN_STATES,
 };
 
+/* Finds a topic or a partition in a transaction's `value.topics`, which is in the same arena. */
+struct txn_index {
+    struct arena arena;
+    struct table entries;
+};
+
 /* A transactional id, and its latest transaction. */
 struct txn {
     struct txns *txns;
@@ -30,8 +36,8 @@ struct txn {
     struct txn_value value;
     int64_t serial; /* the offset after its last record */
 
-    struct arena arena;    /* for `value.topics` and `enlisted` */
-    struct table enlisted; /* finds a topic or a partition in `value.topics` */
+    struct txn_index enlisted;
+    struct txn_index watched; /* those of an ended one whose raising decision is the last record */
 
     struct alarm alarm;
     struct list_link decided_link;
@@ -49,8 +55,12 @@ struct txn *txns_add(struct txns *txns, struct slice id);
 
 /* Writes its record, and starts the wait for its timeout or expiry. */
 void txn_write(struct txn *txn);
+void txn_write_ongoing(struct txn *txn);
 
 bool txn_has_partition(const struct txn *txn, struct slice topic, int32_t index);
+
+/* Whether a successor would find a transaction that begins in this partition; see txns.h. */
+bool txn_is_watched(const struct txn *txn, struct slice topic, int32_t index);
 
 /* False if it had it already. */
 bool txn_add_partition(struct txn *txn, struct slice topic, int32_t index);

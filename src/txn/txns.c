@@ -31,11 +31,16 @@ struct txn *txns_add(struct txns *txns, struct slice id)
     return txn;
 }
 
+static void clear_index(struct txn *txn, struct txn_index *index)
+{
+    txn->txns->enlisted_count -= index->entries.count;
+    table_free(&index->entries);
+    arena_free(&index->arena);
+}
+
 static void clear_partitions(struct txn *txn)
 {
-    txn->txns->enlisted_count -= txn->enlisted.count;
-    table_free(&txn->enlisted);
-    arena_free(&txn->arena);
+    clear_index(txn, &txn->enlisted);
     txn->value.topics.items = NULL;
     txn->value.topics.count = txn->value.topics.capacity = 0;
 }
@@ -43,6 +48,7 @@ static void clear_partitions(struct txn *txn)
 static void destroy(struct txn *txn)
 {
     clear_partitions(txn);
+    clear_index(txn, &txn->watched);
     alarm_cancel(&txn->txns->shard.alarms, &txn->alarm);
     list_remove(&txn->decided_link);
     memory_free((void *)txn->id.data);
@@ -50,39 +56,44 @@ static void destroy(struct txn *txn)
 }
 
 /* Its topic's place in `value.topics`, or NULL. */
-static const int32_t *find_entry(const struct txn *txn, struct slice topic, int32_t index)
+static int32_t *find_entry(const struct txn_index *within, struct slice topic, int32_t index)
 {
     struct shard_partition_key key;
-    return table_get(&txn->enlisted, shard_partition_key(&key, topic, index));
+    return table_get(&within->entries, shard_partition_key(&key, topic, index));
 }
 
 static void add_entry(struct txn *txn, struct slice topic, int32_t index, int32_t *place)
 {
     struct shard_partition_key key;
     txn->txns->enlisted_count++;
-    table_put(&txn->enlisted, arena_copy(&txn->arena, shard_partition_key(&key, topic, index)),
-              place);
+    table_put(&txn->enlisted.entries,
+              arena_copy(&txn->enlisted.arena, shard_partition_key(&key, topic, index)), place);
 }
 
 bool txn_has_partition(const struct txn *txn, struct slice topic, int32_t index)
 {
-    return find_entry(txn, topic, index) != NULL;
+    return find_entry(&txn->enlisted, topic, index) != NULL;
+}
+
+bool txn_is_watched(const struct txn *txn, struct slice topic, int32_t index)
+{
+    return find_entry(&txn->watched, topic, index) != NULL;
 }
 
 bool txn_add_partition(struct txn *txn, struct slice topic, int32_t index)
 {
     if (txn_has_partition(txn, topic, index))
         return false;
-    int32_t *place = (int32_t *)find_entry(txn, topic, WHOLE_TOPIC);
+    int32_t *place = find_entry(&txn->enlisted, topic, WHOLE_TOPIC);
     if (place == NULL) {
-        place = ARENA_NEW(&txn->arena, int32_t);
+        place = ARENA_NEW(&txn->enlisted.arena, int32_t);
         *place = txn->value.topics.count;
         add_entry(txn, topic, WHOLE_TOPIC, place);
-        WIRE_PUSH(&txn->arena, topic_partitions, txn->value.topics)->name =
-            arena_copy(&txn->arena, topic);
+        WIRE_PUSH(&txn->enlisted.arena, topic_partitions, txn->value.topics)->name =
+            arena_copy(&txn->enlisted.arena, topic);
     }
     add_entry(txn, topic, index, place);
-    WIRE_PUSH_VALUE(&txn->arena, txn->value.topics.items[*place].partitions, index);
+    WIRE_PUSH_VALUE(&txn->enlisted.arena, txn->value.topics.items[*place].partitions, index);
     return true;
 }
 
@@ -93,6 +104,7 @@ static void write_record(struct txn *txn, const struct txn_value *value)
     shard_write(shard, (struct shard_part){txn_key_type(), {KEY_VERSION, false}, &key},
                 (struct shard_part){txn_value_type(), {VALUE_VERSION, true}, value});
     txn->serial = shard->end_offset;
+    clear_index(txn, &txn->watched);
 }
 
 static void on_timeout(struct alarm *alarm)
@@ -137,6 +149,14 @@ void txn_write(struct txn *txn)
     txn->value.update_time_ms = txn->txns->shard.wall_ms;
     write_record(txn, &txn->value);
     start_waiting(txn);
+}
+
+void txn_write_ongoing(struct txn *txn)
+{
+    if (txn->value.state != TXN_ONGOING)
+        txn->value.start_time_ms = txn->txns->shard.wall_ms;
+    txn->value.state = TXN_ONGOING;
+    txn_write(txn);
 }
 
 /* No producer is given the last epoch. It is kept for the markers that fence the one before. */
@@ -192,15 +212,24 @@ static void write_complete(struct alarm *alarm)
     txn_write(CONTAINER_OF(alarm, struct txn, alarm));
 }
 
-void txns_marked(struct shard *shard, struct slice transactional_id)
+void txns_marked(struct shard *shard, struct slice transactional_id,
+                 const struct mark_request_partition *reopened, int32_t reopened_count)
 {
     struct txn *txn = table_get(&((struct txns *)shard)->by_id, transactional_id);
     assert(txn_is_ending(txn));
     txn->value.state =
         txn->value.state == TXN_PREPARE_COMMIT ? TXN_COMPLETE_COMMIT : TXN_COMPLETE_ABORT;
+    if (txn->value.version == RAISED_VERSION && txn->value.next_producer_id < 0) {
+        txn->watched = txn->enlisted;
+        txn->enlisted = (struct txn_index){0};
+    }
     clear_partitions(txn);
     txn_rotate(txn);
     alarm_set(&shard->alarms, &txn->alarm, shard->now_ms + COMPLETE_DELAY_MS, write_complete);
+    for (int32_t i = 0; i < reopened_count; i++)
+        txn_add_partition(txn, reopened[i].topic, reopened[i].index);
+    if (reopened_count > 0)
+        txn_write_ongoing(txn);
     shard_release(shard, &txn->held);
     shard_run(shard);
 }

@@ -267,7 +267,7 @@ TEST(a_raising_marker_at_the_partitions_epoch_is_a_retry_unless_a_transaction_is
     CHECK_EQUAL(send_marker(successors), KAFKA_NONE);
     write_value("x");
     successors.serial++;
-    CHECK_EQUAL(send_marker(successors), KAFKA_INVALID_PRODUCER_EPOCH);
+    CHECK_EQUAL(send_marker(successors), KAFKA_CONCURRENT_TRANSACTIONS);
     end_at(5, false);
     end("a");
 }
@@ -288,6 +288,29 @@ TEST(a_coordinator_that_dies_with_some_markers_written_is_followed_by_one_that_w
     CHECK_READ("");
     story_kill(2);
     end("a");
+}
+
+/* The coordinator's log takes no more after the first transaction's decision. */
+static void begin_second_unrecorded(void)
+{
+    begin();
+    dealings_place(TRANSACTIONS, BROKERS(2, 3));
+    CHECK_EQUAL(ask_at("t", &produce_api, 12, next_batch("a")), KAFKA_NONE);
+    end_at(5, true);
+    node_block(fleet_broker(2), fleet_broker(3), true);
+}
+
+TEST(a_successor_takes_up_a_transaction_that_began_before_its_record_was_committed)
+{
+    for (int commit = 0; commit < 2; commit++) {
+        begin_second_unrecorded();
+        CHECK_EQUAL(ask_at("t", &produce_api, 12, next_batch("b")), KAFKA_NONE);
+        CHECK(fleet_partition(TRANSACTIONS, 0)->in_sync.count == 2);
+        story_kill(2);
+        if (commit) /* or else it times out */
+            end_at(5, true);
+        end(commit ? "ab" : "a");
+    }
 }
 
 TEST(a_transaction_ends_although_one_of_its_topics_is_deleted)

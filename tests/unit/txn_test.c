@@ -77,7 +77,7 @@ static void end(struct transactor *who, bool commit, enum flow flow)
 
 static void markers_are_written(void)
 {
-    txns_marked(stage.shard, slice_text("id"));
+    txns_marked(stage.shard, slice_text("id"), NULL, 0);
     stage_settle();
 }
 
