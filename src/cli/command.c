@@ -2,6 +2,7 @@
 
 #include "base/notice.h"
 #include "base/version.h"
+#include "cli/complete.h"
 #include "cli/help.h"
 #include "cli/print.h"
 
@@ -11,7 +12,7 @@
 #include <unistd.h>
 
 /* What getopt_long() returns, besides letters. */
-enum { GOT_OPERAND = 1, GOT_HELP = 'h', GOT_VERSION = 256, GOT_FIRST_SPEC };
+enum { GOT_OPERAND = 1, GOT_NO_VALUE = ':', GOT_HELP = 'h', GOT_VERSION = 256, GOT_FIRST_SPEC };
 
 struct known_option {
     struct option_group *group;
@@ -111,7 +112,7 @@ static bool check_operands(const struct parser *parser, struct error *error)
     return true;
 }
 
-static bool parse(struct parser *parser, int argc, char **argv, struct error *error)
+static void start_parsing(struct parser *parser)
 {
     /* The dash has operands handed over in their place, so a subcommand can add
      * its options on the way, and POSIXLY_CORRECT changes nothing. */
@@ -120,10 +121,17 @@ static bool parse(struct parser *parser, int argc, char **argv, struct error *er
     *ARRAY_PUSH(parser->long_options) = (struct option){"version", no_argument, NULL, GOT_VERSION};
     *ARRAY_PUSH(parser->long_options) = (struct option){0};
     learn_options(parser, parser->program);
-
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, buffer_text(&parser->letters),
-                                       parser->long_options.items, NULL)) != -1;) {
+}
+
+static int next_code(struct parser *parser, int argc, char **argv)
+{
+    return getopt_long(argc, argv, buffer_text(&parser->letters), parser->long_options.items, NULL);
+}
+
+static bool parse(struct parser *parser, int argc, char **argv, struct error *error)
+{
+    for (int code; (code = next_code(parser, argc, argv)) != -1;) {
         if (!take(parser, code, argv[optind - 1], error))
             return false;
         if (parser->answer.size > 0)
@@ -135,6 +143,35 @@ static bool parse(struct parser *parser, int argc, char **argv, struct error *er
     return check_operands(parser, error);
 }
 
+/* The last word is the one being typed. Those before it are read as far as they make sense, since
+ * they say which command this is, and which cluster. */
+static bool complete(struct parser *parser, int argc, char **argv, struct error *error)
+{
+    char *last = argv[--argc];
+    struct completion completion = {.program = parser->program, .begun = slice_text(last)};
+    char *equals = strncmp(last, "--", 2) == 0 ? strchr(last, '=') : NULL;
+    char *name = equals ? slice_to_string(slice_make(last, equals - last)) : NULL;
+    if (name) {
+        completion.lead = slice_make(last, equals + 1 - last);
+        completion.begun = slice_text(equals + 1);
+        argv[argc++] = name;
+    }
+    for (int code; (code = next_code(parser, argc, argv)) != -1;) {
+        const struct known_option *open = code == GOT_NO_VALUE ? find_known(parser, optopt) : NULL;
+        completion.option = open ? open->spec : NULL;
+        completion.values = open ? open->group->values : NULL;
+        completion.misread |= !open && !take(parser, code, argv[optind - 1], error);
+    }
+    completion.options_ended = strcmp(argv[optind - 1], "--") == 0;
+    for (; optind < argc; optind++)
+        completion.misread |= !take_operand(parser, argv[optind], error);
+    completion.command = parser->command;
+    completion.operands_before = parser->operands.count;
+    bool done = (name && !completion.option) || complete_answer(&completion, error);
+    memory_free(name);
+    return done;
+}
+
 static bool run_command(const struct parser *parser, struct error *error)
 {
     struct operands operands = {parser->operands.items, parser->operands.count};
@@ -142,6 +179,17 @@ static bool run_command(const struct parser *parser, struct error *error)
     if (!done && parser->program->advise)
         parser->program->advise(parser->command->name, operands, error);
     return done;
+}
+
+static bool obey(struct parser *parser, int argc, char **argv, struct error *error)
+{
+    start_parsing(parser);
+    if (argc > 2 && strcmp(argv[1], "--complete") == 0)
+        return complete(parser, argc - 1, argv + 1, error);
+    if (!parse(parser, argc, argv, error))
+        return false;
+    return parser->answer.size > 0 ? print_bytes(buffer_slice(&parser->answer), error)
+                                   : run_command(parser, error);
 }
 
 static int report_failure(const struct parser *parser, const struct error *error)
@@ -174,12 +222,7 @@ int command_main(const struct command *program, int argc, char **argv)
     occupy_standard_descriptors();
     struct parser parser = {.program = program};
     struct error error;
-    bool done = parse(&parser, argc, argv, &error);
-    if (done && parser.answer.size > 0)
-        done = print_bytes(buffer_slice(&parser.answer), &error);
-    else if (done)
-        done = run_command(&parser, &error);
-    int status = done ? 0 : report_failure(&parser, &error);
+    int status = obey(&parser, argc, argv, &error) ? 0 : report_failure(&parser, &error);
     ARRAY_FREE(parser.known);
     ARRAY_FREE(parser.long_options);
     ARRAY_FREE(parser.operands);

@@ -1,5 +1,5 @@
 /* A program's command line: its options, operands and subcommands, --help,
- * --version, and the exit status. A main() is one call to command_main(). */
+ * --version, completion, and the exit status. A main() is one call to command_main(). */
 #pragma once
 
 #include "cli/options.h"
@@ -13,6 +13,8 @@ struct operands {
     char **items;
     int32_t count;
 };
+
+struct completion;
 
 struct command {
     const char *name;
@@ -31,6 +33,9 @@ struct command {
 
     /* A program's, if it has one: may add to the error of any of its commands what to do. */
     void (*advise)(const char *command, struct operands operands, struct error *error);
+
+    /* A program's, if it has one: offers words for what --help calls `placeholder`. */
+    void (*suggest)(struct completion *completion, struct slice placeholder);
 };
 
 /* Parses the arguments and runs the command. A failure becomes one line on

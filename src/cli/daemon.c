@@ -5,9 +5,12 @@
 #include "base/notice.h"
 #include "cli/settings.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -176,9 +179,31 @@ struct address daemon_address(const struct daemon *daemon)
     return address;
 }
 
+/* All of sd_notify(3) that is needed, and not worth the memory that libsystemd would take. */
+static void tell_service_manager(const struct address *address)
+{
+    const char *name = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un manager = {.sun_family = AF_UNIX};
+    size_t size = name ? strlen(name) : 0;
+    if (size == 0 || size > sizeof manager.sun_path)
+        return;
+    memcpy(manager.sun_path, name, size);
+    if (name[0] == '@') /* an abstract name */
+        manager.sun_path[0] = '\0';
+    char *news = memory_printf("READY=1\nSTATUS=Serving at %s", address_format(address).text);
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || sendto(fd, news, strlen(news), 0, (struct sockaddr *)&manager,
+                         (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size)) < 0)
+        notice("cannot tell the service manager at %s that it serves: %s", name, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    memory_free(news);
+}
+
 void daemon_ready(void *owner, const struct address *address)
 {
     (void)owner;
+    tell_service_manager(address);
     if (isatty(STDERR_FILENO))
         notice("serving at %s", address_format(address).text);
     if (daemon_settings.ready_fd < 0)
@@ -203,6 +228,16 @@ void daemon_failed(void *owner, const struct error *error)
     daemon->failure = *error;
     timer_start(&daemon->patience, daemon->loop, FAILED_STOP_MS, give_up, daemon);
     stop_once(daemon);
+}
+
+void daemon_suggest(struct completion *completion, struct slice placeholder)
+{
+    (void)placeholder;
+    struct arena arena = {0};
+    for (const struct config_key *key = config_keys; key->name; key++)
+        if (key->daemon_name && complete_is_for(completion, "set"))
+            complete_offer(completion, arena_printf(&arena, "%s=", key->daemon_name), NULL);
+    arena_free(&arena);
 }
 
 void daemon_stopped(void *owner)

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/loop.h"
-#include "cli/options.h"
+#include "cli/complete.h"
 #include "cluster/config.h"
 #include "net/security.h"
 #include "net/tls.h"
@@ -58,6 +58,9 @@ bool daemon_run(struct daemon *daemon, struct error *error);
 
 /* After a failure of daemon_open(), or in place of daemon_run(). */
 void daemon_free(struct daemon *daemon);
+
+/* For a program's `suggest`: the keys of --set. */
+void daemon_suggest(struct completion *completion, struct slice placeholder);
 
 /* These have the form of callbacks whose owner is the daemon. */
 void daemon_ready(void *daemon, const struct address *address);

@@ -17,6 +17,15 @@ bool option_choose(const char *text, const char *choices, int *index, struct err
     return error_set(error, ERROR_USAGE, "'%s' is not one of %s", text, choices);
 }
 
+const char *option_choices(const struct option_spec *spec, void *values, struct error *refusal)
+{
+    static const char opening[] = "'' is not one of ";
+    bool refused = !spec->parse("", (char *)values + spec->offset, refusal);
+    return refused && strncmp(refusal->message, opening, strlen(opening)) == 0
+               ? refusal->message + strlen(opening)
+               : NULL;
+}
+
 bool option_split_pair(const char *text, struct slice *name, struct slice *value,
                        struct error *error)
 {

@@ -72,6 +72,10 @@ bool option_choose(const char *text, const char *choices, int *index, struct err
                (*(type *)field = (type)index, true);                                               \
     }
 
+/* The choices of an option, as its parser names them when it refuses a text as option_choose()
+ * does; else NULL. They lie in `refusal`. The option's field may be overwritten. */
+const char *option_choices(const struct option_spec *spec, void *values, struct error *refusal);
+
 /* Splits NAME=VALUE. */
 bool option_split_pair(const char *text, struct slice *name, struct slice *value,
                        struct error *error);

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/notice.h"
-#include "cli/settings.h"
 #include "cli/sign_in.h"
 #include "cli/units.h"
 #include "net/account.h"
@@ -106,6 +105,15 @@ static bool read_file(struct arena *arena, struct error *error)
         return error_set(error, ERROR_USAGE, "there is no settings file to hold profile '%s'",
                          session.profile);
     return error_set(error, ERROR_USAGE, "%s has no settings under [%s]", path, session.profile);
+}
+
+void session_visit_file(settings_visitor *visit, void *owner)
+{
+    struct arena arena = {0};
+    const char *path = find_file(&(struct path){{0}});
+    if (path)
+        settings_read(path, &arena, visit, owner, &(struct error){0});
+    arena_free(&arena);
 }
 
 static bool read_environment(struct error *error)

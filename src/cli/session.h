@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/settings.h"
 #include "client/client.h"
 
 extern struct option_group session_settings; /* which the file can set too */
@@ -17,6 +18,9 @@ struct client *session_open(bool outlast, struct error *error);
  * the settings file's `profile` describes. Destroy it first. */
 struct client *session_open_other(const struct client *first, const char *brokers,
                                   const char *profile, struct error *error);
+
+/* Goes through the settings file, if there is one, as far as it can be read. */
+void session_visit_file(settings_visitor *visit, void *owner);
 
 /* Whom a cluster takes this tool for: the first cluster, unless another is spoken of. */
 const char *session_user(void);

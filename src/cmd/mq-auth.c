@@ -5,6 +5,7 @@
 #include "cli/report.h"
 #include "cli/session.h"
 #include "cli/ship/ledger.h"
+#include "cli/suggest.h"
 #include "cluster/access.h"
 
 #include <stdlib.h>
@@ -209,6 +210,16 @@ static const struct command *const subcommands[] = {
     NULL,
 };
 
+static void suggest(struct completion *completion, struct slice placeholder)
+{
+    if (slice_is(placeholder, "JOB"))
+        complete_offer_choices(completion, slice_text(GRANT_JOB_NAMES));
+    else if (slice_is(placeholder, "ACTION"))
+        complete_offer_choices(completion, slice_text(USERS_ACTION_NAMES));
+    else
+        suggest_for_tool(completion, placeholder);
+}
+
 static const struct command program = {
     .name = "mq-auth",
     .summary = "Manage users, access rules and key files. A TOPIC may end in a star.",
@@ -217,6 +228,7 @@ static const struct command program = {
     .groups = {SESSION_OPTIONS},
     .subcommands = subcommands,
     .advise = denial_advise_cluster_admin,
+    .suggest = suggest,
 };
 
 int main(int argc, char **argv)

@@ -109,6 +109,7 @@ static const struct command program = {
                 "mq-brokerd --dir /srv/mq2 --listen 127.0.0.1:9093 --coord 127.0.0.1:9091\n",
     .groups = {&daemon_options, &own_options, &daemon_certificate_options},
     .run = run,
+    .suggest = daemon_suggest,
 };
 
 int main(int argc, char **argv)

@@ -7,6 +7,7 @@
 #include "cli/escapes.h"
 #include "cli/interrupt.h"
 #include "cli/session.h"
+#include "cli/suggest.h"
 #include "cli/times.h"
 #include "client/consumer.h"
 #include "client/directory.h"
@@ -313,6 +314,7 @@ static const struct command program = {
     .groups = {&options, SESSION_OPTIONS},
     .run = run,
     .advise = advise,
+    .suggest = suggest_for_tool,
 };
 
 int main(int argc, char **argv)

@@ -170,6 +170,7 @@ static const struct command program = {
                 "mq-coordd --etcd https://a:2379,https://b:2379,https://c:2379 --etcd-ca ca.pem\n",
     .groups = {&daemon_options, &own_options},
     .run = run,
+    .suggest = daemon_suggest,
 };
 
 int main(int argc, char **argv)

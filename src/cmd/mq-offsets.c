@@ -6,6 +6,7 @@
 #include "cli/denial.h"
 #include "cli/report.h"
 #include "cli/session.h"
+#include "cli/suggest.h"
 #include "cli/times.h"
 #include "client/consumer.h"
 #include "client/selection.h"
@@ -238,6 +239,7 @@ static const struct command program = {
     .groups = {SESSION_OPTIONS},
     .subcommands = subcommands,
     .advise = advise,
+    .suggest = suggest_for_tool,
 };
 
 int main(int argc, char **argv)

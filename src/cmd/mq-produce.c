@@ -7,6 +7,7 @@
 #include "cli/produce/input.h"
 #include "cli/session.h"
 #include "cli/ship/ship.h"
+#include "cli/suggest.h"
 
 static struct settings {
     bool null;
@@ -267,6 +268,7 @@ static const struct command program = {
     .groups = {&options, SESSION_OPTIONS},
     .run = run,
     .advise = advise,
+    .suggest = suggest_for_tool,
 };
 
 int main(int argc, char **argv)

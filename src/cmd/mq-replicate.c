@@ -5,6 +5,7 @@
 #include "cli/mirror/mirror.h"
 #include "cli/report.h"
 #include "cli/session.h"
+#include "cli/suggest.h"
 #include "client/comparison.h"
 #include "client/lookup.h"
 #include "client/replicas.h"
@@ -298,6 +299,7 @@ static const struct command program = {
     .groups = {SESSION_OPTIONS},
     .subcommands = subcommands,
     .advise = denial_advise_cluster_admin,
+    .suggest = suggest_for_tool,
 };
 
 int main(int argc, char **argv)

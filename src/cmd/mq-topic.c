@@ -4,6 +4,7 @@
 #include "cli/denial.h"
 #include "cli/report.h"
 #include "cli/session.h"
+#include "cli/suggest.h"
 #include "client/admin.h"
 #include "client/lookup.h"
 #include "client/topic_list.h"
@@ -329,6 +330,7 @@ static const struct command program = {
     .groups = {SESSION_OPTIONS},
     .subcommands = subcommands,
     .advise = denial_advise_topic_admin,
+    .suggest = suggest_for_tool,
 };
 
 int main(int argc, char **argv)

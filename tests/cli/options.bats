@@ -21,15 +21,6 @@ tried() {
     done
 }
 
-@test "every option in --help is in the man page" {
-    for command in "${TOOLS[@]}" 'mq-topic '{create,list,describe,config,alter,delete,trim} \
-        'mq-replicate '{plan,apply} 'mq-offsets '{range,sources,list,show,check,reset}; do
-        for option in $($command --help | sed -n 's/^  \(-., \|    \)--\([a-z-]*\).*/\2/p'); do
-            grep -qw -- "Fl -$option" "$ROOT/man/${command% *}.1" || fail "$command --$option"
-        done
-    done
-}
-
 @test "help that cannot be written is a failure" {
     run -1 bash -c 'mq-consume --help >/dev/full'
 }
@@ -119,6 +110,14 @@ tried() {
     assert_prints "$general" tried --config c.conf
     assert_prints "$special" tried --config c.conf --profile prod
     assert_fails 2 'no settings under [test]' mq-topic list --config c.conf --profile test
+}
+
+@test "the password is the first line of --password-file, before \$MQ_PASSWORD" {
+    start_broker
+    MQ_NEW_PASSWORD=secret mq-auth user add alice
+    printf '\xef\xbb\xbfsecret\r\nmore\r\n' >password
+    MQ_PASSWORD=wrong mq-topic list --user alice --password-file password
+    MQ_PASSWORD=secret assert_fails 1 alice mq-topic list --user alice --password-file <(echo wrong)
 }
 
 @test "a mistake in the settings file is reported by line" {

@@ -7,7 +7,6 @@
 
 #include <stdlib.h>
 
-#define ACTION_NAMES "add|passwd|delete|list"
 #define PASSWORD_VARIABLE "MQ_NEW_PASSWORD"
 
 enum action { ACTION_ADD, ACTION_PASSWD, ACTION_DELETE, ACTION_LIST };
@@ -127,7 +126,7 @@ static bool manage(struct client *client, struct operands operands, struct error
 
 static bool run(struct operands operands, struct error *error)
 {
-    if (!option_choose(operands.items[0], ACTION_NAMES, &settings.action, error))
+    if (!option_choose(operands.items[0], USERS_ACTION_NAMES, &settings.action, error))
         return false;
     if (settings.action != ACTION_LIST && operands.count < 2)
         return error_set(error, ERROR_USAGE, "expected the user's NAME");

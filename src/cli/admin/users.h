@@ -3,4 +3,6 @@
 
 #include "cli/command.h"
 
+#define USERS_ACTION_NAMES "add|passwd|delete|list"
+
 extern const struct command users_command;
