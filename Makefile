@@ -1,5 +1,7 @@
 # make            builds the programs into bin/
 # make demo       pipes a log through a broker; LOG=FILE gives it your own
+# make install    installs under PREFIX (/usr/local), inside DESTDIR; `make uninstall` undoes it
+# make dist       makes a tarball of the source in build/; `make deb` a Debian package
 # make check      runs every test; `make unit`, `make sim` and `make cli` run one kind
 #                 ONLY=WORD picks the files with WORD in their path, NAME=WORD the tests
 # make sanitize   `make check` under ASan and UBSan; SANITIZE=1 does that for any target
@@ -31,6 +33,7 @@ endif
 CFLAGS ?= -O2 -g
 BUILD ?= build/plain
 BIN ?= bin
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 -Wvla -Wundef \
@@ -60,7 +63,10 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 PROGRAMS = $(patsubst src/cmd/%.c,$(BIN)/%,$(wildcard src/cmd/*.c))
 
-.PHONY: all clean demo format have-packages
+VERSION = $(shell cut -s -d '"' -f 2 src/base/version.h)
+PACKAGES ?= build
+
+.PHONY: all clean deb demo dist format have-packages install uninstall
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -88,6 +94,25 @@ demo:
 	@echo 'Building mq.'
 	@$(MAKE) $(AGAIN) all
 	@PATH="$(abspath $(BIN)):$$PATH" src/dist/demo $${LOG:+"$$LOG"}
+
+install: all
+install uninstall: export DESTDIR := $(DESTDIR)
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall:
+	@src/dist/install $@ $(PROGRAMS)
+
+dist:
+	@mkdir -p '$(PACKAGES)'
+	@tar -czf '$(PACKAGES)/mq-$(VERSION).tar.gz' --transform 's,^,mq-$(VERSION)/,' --sort=name \
+		--owner=0 --group=0 --numeric-owner --mode=u+w,go-w,a+rX --exclude-backups \
+		$(addprefix --exclude=bin/,$(notdir $(PROGRAMS))) \
+		.ci .clang-format .clang-tidy .gitignore CHANGELOG.md INSTALL Makefile README.md \
+		bin completions man src tests
+	@echo '$(PACKAGES)/mq-$(VERSION).tar.gz'
+
+deb: all
+	@src/dist/packages check deb
+	@src/dist/debian/build $(VERSION) '$(PACKAGES)' $(PROGRAMS)
 
 format:
 	@find src tests -name '*.[ch]' -exec clang-format -i {} +

@@ -104,7 +104,7 @@ END
     assert_fails 1 'cannot read the policy missing' bare mq-cron-retention missing
     assert_prints 'a:0 b:0' starts
     assert_prints 604800000 retention_of a
-    assert_prints '' bare mq-cron-retention "$ROOT/src/dist/retention.policy"
+    assert_prints '' bare mq-cron-retention "$ROOT/src/dist/samples/retention.policy"
 }
 
 @test "a policy is not run twice at once, and a topic with no leader stops only its own line" {

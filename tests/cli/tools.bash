@@ -65,3 +65,12 @@ assert_ends() {
     await "$2" || code=$?
     assert_equal "$code" "$1"
 }
+
+# make_in DIR TARGET [VARIABLE=VALUE]...: uses the programs under test, and builds nothing.
+make_in() {
+    MAKEFLAGS='' make -s -C "$1" --assume-old=all BIN="${MQ_TEST_BIN:-$ROOT/bin}" "${@:2}"
+}
+
+install_mq() {
+    make_in "$ROOT" install DESTDIR= "$@"
+}
