@@ -6,7 +6,7 @@ BENCH_HELPERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
 $(BUILD)/tests/bench/latency: LDLIBS += -lrdkafka
 
-$(BENCH_HELPERS): %: %.o $(BUILD)/libmq.a
+$(BENCH_HELPERS): %: %.o $(BUILD)/libprobe.a $(BUILD)/libmq.a
 	$(LINK) -o $@ $^ $(LDLIBS)
 
 bench-programs: $(PROGRAMS) $(BENCH_HELPERS)

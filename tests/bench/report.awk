@@ -14,15 +14,15 @@ BEGIN {
 }
 
 END {
-    put("row\tunit\tKafka\trange\tmq\trange\tratio\ttarget\t")
+    put("row\tunit\tKafka\trange\tmq\trange\tratio\ttarget\t\tfloor\tover")
     for (n = 1; n <= label_count; n++) {
         label = labels[n]
-        times = ratio(label)
+        times = ratio(label, "mq", "kafka")
         put(label FS unit[label] FS figures(label, "kafka") FS figures(label, "mq") FS \
             (times ? sprintf("%.2fx", int(times * 100) / 100) : "-") FS target[label] FS \
-            verdict(label, times))
+            verdict(label, times) FS floor_figures(label))
     }
-    print_table("llrlrlrrl")
+    print_table("llrlrlrrlrr")
 }
 
 function median(label, side,    n) {
@@ -41,13 +41,18 @@ function figures(label, side,    n) {
         (n > 1 ? number(sorted[label, side, 1]) "-" number(sorted[label, side, n]) : "")
 }
 
-# How many times better mq is, or 0 if a side is missing.
-function ratio(label,    kafka, mq) {
-    kafka = median(label, "kafka")
-    mq = median(label, "mq")
-    if (!kafka || !mq)
+function floor_figures(label,    times) {
+    times = ratio(label, "floor", "mq")
+    return times ? number(median(label, "floor")) FS sprintf("%.2fx", times) : ""
+}
+
+# How many times better the one side is, or 0 if either is missing.
+function ratio(label, one, other) {
+    one = median(label, one)
+    other = median(label, other)
+    if (!one || !other)
         return 0
-    return unit[label] ~ /\/s$/ ? mq / kafka : kafka / mq
+    return unit[label] ~ /\/s$/ ? one / other : other / one
 }
 
 # A bound must hold in every run.

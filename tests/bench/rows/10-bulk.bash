@@ -26,6 +26,13 @@ ingest_turn() {
     sample 'ingest, client memory' MiB '<64' "$PEAK_KIB" 1024
 }
 
+ingest_floor() {
+    start_floor 1 default
+    timed bare-producer "$PORT" "$INPUT"
+    floor_holds "$INPUT"
+    sample ingest s 10x "$WALL_US" 1e6
+}
+
 # What goes to /dev/null cannot be compared, so the same command runs again for that. mq-consume
 # checks every checksum, and kcat is spared them.
 time_drain() {
@@ -53,6 +60,14 @@ drain_turn() {
 # User and system time of all the broker's threads, with kcat as the client of both.
 cpu_turn() {
     ingest_with kafka
+    sample 'broker CPU' s 4x "$SERVER_CPU_US" 1e6
+}
+
+cpu_floor() {
+    start_floor 1 default
+    choose_producer kafka
+    timed "${CLIENT[@]}"
+    floor_holds "$INPUT"
     sample 'broker CPU' s 4x "$SERVER_CPU_US" 1e6
 }
 
@@ -84,8 +99,8 @@ ingest_tls_turn() {
     tls_turn 'ingest, TLS' ingest_with "$SIDE"
 }
 
-row ingest alternate ingest_turn
+row ingest beside_floor ingest
 row drain alternate drain_turn
 row ingest-tls alternate ingest_tls_turn
 row drain-tls alternate tls_turn 'drain, TLS' time_drain
-row cpu alternate cpu_turn
+row cpu beside_floor cpu

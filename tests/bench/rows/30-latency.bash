@@ -2,15 +2,25 @@
 # From produce to consume, one record at a time. latency.c is the client of both, and compares
 # each record itself.
 
-# latency_turn LABEL FLUSHING RECORDS
-latency_turn() {
+# time_latency LABEL RECORDS
+time_latency() {
     local p99_us
-    use_cluster 1
-    create_topic "$2"
-    p99_us=$(latency "$MQ_BROKER" "$TOPIC" "$(scaled "$3")")
-    delete_topic
+    p99_us=$(latency "$MQ_BROKER" "$TOPIC" "$(scaled "$2")")
     sample "$1" ms 2x "$p99_us" 1e3
 }
 
-row latency alternate latency_turn 'latency p99' neither 10000
-row latency-flushed alternate latency_turn 'latency p99, flushed' both 3000
+# latency_turn FLUSHING LABEL RECORDS
+latency_turn() {
+    use_cluster 1
+    create_topic "$1"
+    time_latency "${@:2}"
+    delete_topic
+}
+
+latency_floor() {
+    start_floor 1 "$1"
+    time_latency "${@:2}"
+}
+
+row latency beside_floor latency neither 'latency p99' 10000
+row latency-flushed beside_floor latency both 'latency p99, flushed' 3000
