@@ -54,6 +54,12 @@ remove_cluster() {
     rm -r "$CLUSTER"
 }
 
+# resume_cluster NAME: makes one that an earlier turn started this turn's.
+resume_cluster() {
+    choose_cluster "$1"
+    "${SIDE}_thaw" "$CLUSTER"
+}
+
 # use_cluster NODES: gives this turn a cluster that lives on from row to row, and so stays warm.
 use_cluster() {
     choose_cluster "lasting-$1${OVER_TLS:+-tls}"
