@@ -45,6 +45,7 @@ static void on_unpacked(void *owner)
 void unpacker_start(struct unpacker *unpacker, struct loop *loop, const struct parcel *parcel)
 {
     unpacker->loop = loop;
+    unpacker->codec.lenient = true;
     unpacker->plain.size = 0;
     unpacker->rest = parcel->batches;
     unpacker->pending =

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include <assert.h>
+#include <isa-l/igzip_lib.h>
 #include <lz4frame.h>
 #include <snappy-c.h>
 #include <stdlib.h>
@@ -18,6 +19,11 @@
 
 /* At its best, snappy makes 64 bytes of 3. A block that claims more gets no memory. */
 #define SNAPPY_RATIO_MAX 22
+
+struct gzip_packer {
+    struct isal_zstream stream;
+    uint8_t tables[ISAL_DEF_LVL1_DEFAULT];
+};
 
 enum outcome { UNPACKED, MALFORMED, TOO_LARGE };
 
@@ -39,20 +45,62 @@ static size_t make_room(const struct unpacking *job)
 
 static void pack_gzip(struct codec *codec, struct slice plain, struct buffer *out)
 {
-    (void)codec;
-    z_stream stream = {.next_in = plain.data, .avail_in = (uInt)plain.size};
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, 8, 0) != Z_OK)
+    if (codec->gzip_packer == NULL)
+        codec->gzip_packer = MEMORY_NEW(struct gzip_packer);
+    struct isal_zstream *stream = &codec->gzip_packer->stream;
+    isal_deflate_stateless_init(stream);
+    stream->gzip_flag = IGZIP_GZIP;
+    stream->level = 1;
+    stream->level_buf = codec->gzip_packer->tables;
+    stream->level_buf_size = sizeof codec->gzip_packer->tables;
+    stream->next_in = (uint8_t *)plain.data;
+    stream->avail_in = (uint32_t)plain.size;
+    /* At worst it stores the bytes as they are, with five more for each 64 KiB. */
+    stream->avail_out = (uint32_t)(plain.size + plain.size / KIB + KIB);
+    stream->next_out = buffer_reserve(out, stream->avail_out);
+    if (isal_deflate_stateless(stream) != COMP_OK)
         abort();
-    stream.avail_out = (uInt)deflateBound(&stream, plain.size);
-    stream.next_out = buffer_reserve(out, stream.avail_out);
-    if (deflate(&stream, Z_FINISH) != Z_STREAM_END)
-        abort();
-    out->size += stream.total_out;
-    deflateEnd(&stream);
+    out->size += stream->total_out;
+}
+
+/* Takes one of gzip's members off `rest`. */
+static enum outcome unpack_gzip_member(const struct unpacking *job, struct slice *rest)
+{
+    struct inflate_state *state = job->codec->gzip_unpacker;
+    isal_inflate_init(state);
+    state->crc_flag = ISAL_GZIP;
+    state->next_in = (uint8_t *)rest->data;
+    state->avail_in = (uint32_t)rest->size;
+    do {
+        size_t room = make_room(job);
+        state->next_out = job->out->data + job->out->size;
+        state->avail_out = (uint32_t)room;
+        if (isal_inflate(state) != ISAL_DECOMP_OK)
+            return MALFORMED;
+        job->out->size += room - state->avail_out;
+        if (job->out->size > job->max_bytes)
+            return TOO_LARGE;
+    } while (state->block_state != ISAL_BLOCK_FINISH && state->avail_out == 0);
+    *rest = slice_after(*rest, rest->size - state->avail_in);
+    return state->block_state == ISAL_BLOCK_FINISH ? UNPACKED : MALFORMED;
+}
+
+static enum outcome unpack_gzip_leniently(const struct unpacking *job)
+{
+    if (job->codec->gzip_unpacker == NULL)
+        job->codec->gzip_unpacker = MEMORY_NEW(struct inflate_state);
+    struct slice rest = job->packed;
+    enum outcome outcome;
+    do
+        outcome = unpack_gzip_member(job, &rest);
+    while (outcome == UNPACKED && rest.size > 0);
+    return outcome;
 }
 
 static enum outcome unpack_gzip(const struct unpacking *job)
 {
+    if (job->codec->lenient)
+        return unpack_gzip_leniently(job);
     z_stream stream = {.next_in = job->packed.data, .avail_in = (uInt)job->packed.size};
     if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
         abort();
@@ -195,6 +243,8 @@ static const struct {
 
 void codec_free(struct codec *codec)
 {
+    memory_free(codec->gzip_packer);
+    memory_free(codec->gzip_unpacker);
     ZSTD_freeCCtx(codec->zstd_packer);
     ZSTD_freeDCtx(codec->zstd_unpacker);
     LZ4F_freeDecompressionContext(codec->lz4_unpacker);

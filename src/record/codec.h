@@ -16,6 +16,12 @@ enum codec_kind {
 /* The libraries' working memory, made on first use and kept for the next.
  * Zeroed is ready; one thread at a time may use it. */
 struct codec {
+    /* Reads gzip with ISA-L, in well under half of zlib's time. That lets flaws pass which zlib
+     * refuses, and with it most clients, so it is not for deciding what a topic may hold. */
+    bool lenient;
+
+    struct gzip_packer *gzip_packer;
+    struct inflate_state *gzip_unpacker;
     struct ZSTD_CCtx_s *zstd_packer;
     struct ZSTD_DCtx_s *zstd_unpacker;
     struct LZ4F_dctx_s *lz4_unpacker;

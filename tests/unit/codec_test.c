@@ -10,8 +10,17 @@ static struct buffer packed;
 static struct buffer unpacked;
 static struct error error;
 
+/* The last round is gzip again, read leniently. */
 #define EACH_CODEC(kind)                                                                           \
-    for (enum codec_kind kind = CODEC_GZIP; (kind) < CODEC_COUNT; (kind)++) /* NOLINT */
+    for (enum codec_kind kind = CODEC_GZIP; (kind) != CODEC_NONE;                                  \
+         (kind) = next_codec(kind)) /* NOLINT */
+
+static enum codec_kind next_codec(enum codec_kind kind)
+{
+    enum codec_kind next = codec.lenient ? CODEC_NONE : kind + 1;
+    codec.lenient = next == CODEC_COUNT;
+    return codec.lenient ? CODEC_GZIP : next;
+}
 
 /* Stretches of noise and repeats, so that some of it compresses. */
 static void make_plain(struct dice *dice, int64_t max_bytes)
@@ -128,6 +137,14 @@ TEST(several_gzip_lz4_or_zstd_frames_in_a_row_read_as_one)
         CHECK_EQUAL(unpack(kind, packed.size, MIB), kind != CODEC_SNAPPY);
         CHECK(kind == CODEC_SNAPPY || slice_is(buffer_slice(&unpacked), "one two"));
     }
+}
+
+TEST(gzip_with_a_flag_that_zlib_refuses_is_malformed)
+{
+    packed.size = 0;
+    codec_compress(&codec, CODEC_GZIP, slice_text("one"), &packed);
+    packed.data[3] |= 0x80;
+    CHECK(!unpack(CODEC_GZIP, packed.size, MIB));
 }
 
 SEEDED_TEST(snappy_in_javas_framing_is_read_block_by_block, 200)
