@@ -13,7 +13,7 @@
 #
 # Sources and tests are found by their place, so a new file needs no line here.
 
-LIBRARIES = libuv libsodium libisal zlib liblz4 libzstd snappy jansson inih openssl libcurl
+LIBRARIES = libuv libsodium libisal libpcre2-8 zlib liblz4 libzstd snappy jansson inih openssl libcurl
 
 ifdef SANITIZE
 # Linked dynamically, gcc's UBSan ignores log_path, by which the tests find a daemon's reports.

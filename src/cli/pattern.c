@@ -2,6 +2,20 @@
 
 #include "cli/block.h"
 
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <stdlib.h>
+
+/* PCRE2 backtracks, which some patterns make endless. It gives up after so many steps. */
+#define STEPS_MAX 10000
+
+static const char marks[] = ".[]()*+?{}|^$\\";
+
+static bool is_repeat(char mark)
+{
+    return mark && strchr("*+?{", mark);
+}
+
 /* Each of these takes a compiled pattern at an opening mark, and returns what follows the closing
  * one. */
 
@@ -35,14 +49,12 @@ static const char *skip_special(const char *at)
 /* Finds the longest run of plain characters in one branch, and returns the branch's end. */
 static const char *study_branch(struct pattern *pattern, const char *at, struct buffer *longest)
 {
-    static const char marks[] = ".[]()*+?{}|^$\\";
     struct buffer run = {0};
     while (*at && *at != '|') {
         bool escaped = at[0] == '\\' && strchr(marks, at[1]);
         const char *next = at + (escaped ? 2 : 1);
-        bool repeated = *next && strchr("*+?{", *next);
         bool plain = escaped || !strchr(marks, *at);
-        if (plain && !repeated) {
+        if (plain && !is_repeat(*next)) {
             buffer_put_byte(&run, (uint8_t)next[-1]);
         } else {
             pattern->only_literals = false;
@@ -66,15 +78,91 @@ static void forget_literals(struct pattern *pattern)
     pattern->only_literals = false;
 }
 
+/* Returns NULL, or what is wrong. As for grep, and unlike with regcomp(), a dot matches NUL. */
+static const char *compile_posix(regex_t *regex, struct slice text)
+{
+    *regex = (regex_t){.fastmap = memory_allocate(256)};
+    re_set_syntax((RE_SYNTAX_POSIX_EXTENDED & ~RE_DOT_NOT_NULL) | RE_NO_SUB);
+    const char *why = re_compile_pattern((const char *)text.data, text.size, regex);
+    regex->newline_anchor = false;
+    if (why)
+        regfree(regex);
+    return why;
+}
+
+/* Spells out the bytes that an atom matches, by asking the C library about each. */
+static void translate_set(struct slice atom, struct buffer *out)
+{
+    regex_t regex;
+    if (compile_posix(&regex, atom))
+        abort();
+    buffer_put_byte(out, '[');
+    for (int byte = 0; byte < 256; byte++)
+        if (re_match(&regex, &(char){(char)byte}, 1, 0, NULL) == 1)
+            buffer_printf(out, "\\x%02x", byte);
+    buffer_put_byte(out, ']');
+    regfree(&regex);
+}
+
+static void translate_token(struct slice token, struct buffer *out)
+{
+    static const char *const spellings[][2] = {
+        {"(", "(?:"},   {"^", "\\A"},          {"$", "\\z"},
+        {"\\`", "\\A"}, {"\\'", "\\z"},        {"\\b", "\\b"},
+        {"\\B", "\\B"}, {"\\<", "\\b(?=\\w)"}, {"\\>", "\\b(?<=\\w)"}};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (slice_is(token, spellings[i][0])) {
+            buffer_append(out, slice_text(spellings[i][1]));
+            return;
+        }
+    if (token.data[0] == '{') /* PCRE2 has no {,N} */
+        buffer_printf(out, "{0%.*s", SLICE_PRINT(slice_after(token, 1)));
+    else if (token.size > 1)
+        translate_set(token, out);
+    else if (strchr(marks, token.data[0]))
+        buffer_append(out, token);
+    else
+        buffer_printf(out, "\\x%02x", token.data[0]);
+}
+
+/* It declines back-references, and repeats of repeats, which mean something else to PCRE2. */
+static bool translate(const char *text, struct buffer *out)
+{
+    for (const char *at = text, *next; *at; at = next) {
+        next = *at == '(' ? at + 1 : skip_special(at);
+        if ((at[0] == '\\' && strchr("123456789", at[1])) || (is_repeat(*at) && is_repeat(*next)) ||
+            (*at == '{' && at + 1 + strspn(at + 1, "0123456789,") != next - 1))
+            return false;
+        translate_token(slice_make(at, (size_t)(next - at)), out);
+    }
+    return true;
+}
+
+static void compile_code(struct pattern *pattern, const char *text)
+{
+    struct buffer source = {0};
+    if (translate(text, &source))
+        pattern->code = pcre2_compile(buffer_slice(&source).data, source.size, PCRE2_DOTALL,
+                                      &(int){0}, &(size_t){0}, NULL);
+    buffer_free(&source);
+    pattern->match = pcre2_match_data_create(1, NULL);
+    pattern->limits = pcre2_match_context_create(NULL);
+    if (pattern->match == NULL || pattern->limits == NULL)
+        abort();
+    pcre2_set_match_limit(pattern->limits, STEPS_MAX);
+    if (pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE) != 0) {
+        pcre2_code_free(pattern->code);
+        pattern->code = NULL;
+    }
+}
+
 bool pattern_compile(struct pattern *pattern, const char *text, struct error *error)
 {
     *pattern = (struct pattern){.only_literals = true};
-    int status = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);
-    if (status != 0) {
-        char why[128];
-        regerror(status, &pattern->regex, why, sizeof why);
+    const char *why = compile_posix(&pattern->regex, slice_text(text));
+    if (why)
         return error_set(error, ERROR_USAGE, "'%s' is not a regular expression: %s", text, why);
-    }
+    compile_code(pattern, text);
     for (const char *at = text;; at++) {
         struct buffer *literal = ARRAY_PUSH(pattern->literals);
         at = study_branch(pattern, at, literal);
@@ -88,6 +176,9 @@ bool pattern_compile(struct pattern *pattern, const char *text, struct error *er
 void pattern_free(struct pattern *pattern)
 {
     regfree(&pattern->regex);
+    pcre2_code_free(pattern->code);
+    pcre2_match_data_free(pattern->match);
+    pcre2_match_context_free(pattern->limits);
     forget_literals(pattern);
 }
 
@@ -121,6 +212,12 @@ bool pattern_matches(const struct pattern *pattern, struct slice text)
         possible = possible || contains(text, buffer_slice(literal));
     if (!possible || pattern->only_literals)
         return possible;
+    if (pattern->code) {
+        int found = pcre2_jit_match(pattern->code, text.data, text.size, 0, 0, pattern->match,
+                                    pattern->limits);
+        if (found >= PCRE2_ERROR_NOMATCH)
+            return found >= 0;
+    }
     /* Unlike regexec(), this takes a length, and the text has no NUL at its end. */
     regoff_t size = (regoff_t)text.size;
     return re_search((regex_t *)&pattern->regex, (const char *)text.data, size, 0, size, NULL) >= 0;

@@ -1,5 +1,8 @@
-/* POSIX extended regular expressions over bytes. Text that lacks what every
- * match must contain is turned away without the slow matcher. */
+/* POSIX extended regular expressions over bytes, with GNU's additions.
+ *
+ * The C library says what one means, but takes up to a microsecond for a log line. So text that
+ * lacks what every match must contain is turned away first, and the rest goes to machine code
+ * that PCRE2 makes of a translation. The C library matches only what that cannot. */
 #pragma once
 
 #include "base/array.h"
@@ -9,12 +12,16 @@
 
 struct pattern {
     regex_t regex;
-    ARRAY(struct buffer) literals; /* a match contains one of them; none if that is not known */
-    bool only_literals;            /* and to contain one is to match */
+    ARRAY(struct buffer) literals;  /* a match contains one of them; none if that is not known */
+    bool only_literals;             /* and to contain one is to match */
+    struct pcre2_real_code_8 *code; /* or NULL */
+    struct pcre2_real_match_data_8 *match;
+    struct pcre2_real_match_context_8 *limits;
 };
 
 /* A failure is an ERROR_USAGE, and leaves nothing to free. */
 bool pattern_compile(struct pattern *pattern, const char *text, struct error *error);
 void pattern_free(struct pattern *pattern);
 
+/* One thread at a time may use a pattern. */
 bool pattern_matches(const struct pattern *pattern, struct slice text);

@@ -112,9 +112,11 @@ TEST(cutting_off_keeps_the_whole_lines_of_a_multiline_record)
 SEEDED_TEST(a_pattern_matches_just_what_the_c_library_matches, 5000)
 {
     static const char *const tokens[] = {
-        "a",   "a", "b",   "b",   "ab",  "|",   "*",     "+",    "?",     "{0,1}",
-        "{2}", ".", "^",   "$",   "(",   ")",   "(a|b)", "[ab]", "[^]|]", "[[:alpha:](]",
-        "[",   "]", "\\.", "\\|", "\\w", "\\b", "\\\\",  "}",    "\\"};
+        "a",       "a",   "b",   "b",   "ab",  "|",   "*",     "+",    "?",     "{0,1}",
+        "{2}",     ".",   "^",   "$",   "(",   ")",   "(a|b)", "[ab]", "[^]|]", "[[:alpha:](]",
+        "[",       "]",   "\\.", "\\|", "\\w", "\\b", "\\\\",  "}",    "\\",    "{,2}",
+        "{1,}",    "\\<", "\\>", "\\B", "\\W", "\\s", "\\d",   "\\1",  "[\\w]", "[a-]",
+        "[[.-.]]", " ",   "\xe9"};
     struct dice dice = {seed};
     struct buffer source = {0};
     for (int64_t count = dice_below(&dice, 7); count > 0; count--)
@@ -124,7 +126,7 @@ SEEDED_TEST(a_pattern_matches_just_what_the_c_library_matches, 5000)
     if (pattern_compile(&pattern, buffer_text(&source), &error)) {
         struct buffer text = {0};
         for (int round = 0; round < 20; round++, text.size = 0) {
-            add_letters(&dice, &text, "aab.|\\)]}-------", dice_skewed(&dice, 70));
+            add_letters(&dice, &text, "aaabb.|\\)]}--- dw\xe9", dice_skewed(&dice, 70));
             bool expected = regexec(&pattern.regex, buffer_text(&text), 0, NULL, 0) == 0;
             if (pattern_matches(&pattern, buffer_slice(&text)) != expected)
                 FAIL("/%s/ on '%s'", buffer_text(&source), buffer_text(&text));
@@ -133,4 +135,32 @@ SEEDED_TEST(a_pattern_matches_just_what_the_c_library_matches, 5000)
         pattern_free(&pattern);
     }
     buffer_free(&source);
+}
+
+static bool matches(const char *source, struct slice text)
+{
+    struct error error;
+    struct pattern pattern;
+    CHECK_OK(pattern_compile(&pattern, source, &error));
+    bool found = pattern_matches(&pattern, text);
+    pattern_free(&pattern);
+    return found;
+}
+
+TEST(a_dot_matches_any_byte_and_anchors_only_the_ends_of_a_record)
+{
+    CHECK(matches("a..b", slice_make("a\0\nb", 4)));
+    CHECK(matches("(a)..\\1", slice_make("a\0\na", 4)));
+    CHECK(!matches("^b", slice_text("a\nb")));
+    CHECK(!matches("a$", slice_text("a\n")));
+    CHECK(!matches("(a)\\1$", slice_text("aa\n")));
+}
+
+TEST(a_pattern_that_defeats_backtracking_still_gets_its_answer)
+{
+    char text[202] = {0};
+    memset(text, 'a', sizeof text - 1);
+    text[200] = 'x';
+    CHECK(!matches("^(a|aa)*[bc]", slice_text(text)));
+    CHECK(matches("^((a|aa)*[bc]|a*x)", slice_text(text)));
 }
