@@ -1,23 +1,17 @@
 /* Sealed values, which only the holders of a key can read or make:
  *
- *   version (1), nonce (24), the value under XChaCha20, Poly1305 tag (16)
+ *   version (1), salt (16), counter (8), the value under AES-256-GCM, tag (16)
  *
+ * The cipher's key is a keyed hash of the random salt, so writers need not agree on counters.
  * The tag covers the record's key too, so a value cannot be moved to another. A null value
  * stays null, since compaction must see it. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/key.h"
 #include "record/record.h"
 
 #define SEAL_OVERHEAD_BYTES 41
 
-struct seal {
-    struct secret_key key;
-    uint8_t nonce[24]; /* random at first, and counted up from there */
-    struct buffer sealed;
-    struct buffer opened;
-};
+struct seal;
 
 /* With a NULL `path` it sets `*seal` to NULL. */
 bool seal_load(const char *path, struct seal **seal, struct error *error);

@@ -180,11 +180,19 @@ static void try_note(struct slice text)
 
     struct path path;
     int fd = make_file(text, &path);
-    struct seal seal = {0};
-    key_load(path.text, KEY_FOR_RECORDS, &seal.key, &error);
+    struct seal *seal;
+    seal_load(path.text, &seal, &error);
     close(fd);
-    CHECK(!seal_open_record(&seal, &(struct record){.value = text}, &error));
-    buffer_free(&seal.opened);
+    seal_free(seal);
+
+    static struct seal *known;
+    if (known == NULL) {
+        char hex[64];
+        fd = make_file(slice_make(memset(hex, '1', sizeof hex), sizeof hex), &path);
+        CHECK(seal_load(path.text, &known, &error));
+        close(fd);
+    }
+    CHECK(!seal_open_record(known, &(struct record){.value = text}, &error));
 
     struct slice id;
     slice_split(&text, '\n', &id);
