@@ -6,17 +6,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
-#include <uv.h>
 
 #define READ_BYTES (256 * KIB)
 
 struct run {
     struct child *child;
     struct loop *loop;
-    uv_process_t process;
+    pid_t pid;
+    int status;
     bool ended;
 
     int pipe_fd; /* -1 once its output has ended */
@@ -25,19 +29,20 @@ struct run {
     struct error *error;
 };
 
-static void on_closed(uv_handle_t *handle)
+static void await_end(void *owner)
 {
-    struct run *run = handle->data;
-    run->ended = true;
-    loop_stop(run->loop);
+    struct run *run = owner;
+    if (TEMP_FAILURE_RETRY(waitpid(run->pid, &run->status, 0)) < 0)
+        abort();
 }
 
-static void on_ended(uv_process_t *process, int64_t exit_status, int signal_number)
+static void on_ended(void *owner)
 {
-    struct run *run = process->data;
-    run->child->exit_status = (int)exit_status;
-    run->child->signal_number = signal_number;
-    uv_close((uv_handle_t *)process, on_closed);
+    struct run *run = owner;
+    run->child->exit_status = WIFEXITED(run->status) ? WEXITSTATUS(run->status) : 0;
+    run->child->signal_number = WIFSIGNALED(run->status) ? WTERMSIG(run->status) : 0;
+    run->ended = true;
+    loop_stop(run->loop);
 }
 
 static void on_output(void *owner)
@@ -67,6 +72,8 @@ static bool is_replaced(const char *inherited, char *const *variables)
     return false;
 }
 
+/* Not uv_spawn(): that forks, after which each page of ours takes a fault when it is next written.
+ */
 static bool spawn(struct run *run, int input_fd, int output_fd)
 {
     ARRAY(char *) environment = {0};
@@ -76,23 +83,31 @@ static bool spawn(struct run *run, int input_fd, int output_fd)
     for (char *const *each = run->child->variables; *each; each++)
         *ARRAY_PUSH(environment) = *each;
     *ARRAY_PUSH(environment) = NULL;
-    uv_stdio_container_t descriptors[] = {{.flags = UV_INHERIT_FD, .data.fd = input_fd},
-                                          {.flags = UV_INHERIT_FD, .data.fd = output_fd},
-                                          {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO}};
     char *arguments[] = {(char[]){"sh"}, (char[]){"-c"}, (char *)run->child->command, NULL};
-    uv_process_options_t options = {.exit_cb = on_ended,
-                                    .file = "/bin/sh",
-                                    .args = arguments,
-                                    .env = environment.items,
-                                    .stdio_count = COUNT_OF(descriptors),
-                                    .stdio = descriptors};
-    int result = uv_spawn(loop_uv(run->loop), &run->process, &options);
-    run->process.data = run;
-    run->ended = false;
-    if (result != 0)
-        uv_close((uv_handle_t *)&run->process, on_closed);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    signal(SIGCHLD, SIG_DFL); /* if we were started with it ignored, the status would be lost */
+    int result =
+        posix_spawn(&run->pid, "/bin/sh", &actions, &attributes, arguments, environment.items);
+    run->ended = result != 0;
+    if (result == 0)
+        job_submit(run->loop, LANE_READ, await_end, on_ended, run);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
     ARRAY_FREE(environment);
-    errno = -result;
+    errno = result;
     return result == 0;
 }
 
