@@ -81,7 +81,7 @@ static void forget_literals(struct pattern *pattern)
 /* Returns NULL, or what is wrong. As for grep, and unlike with regcomp(), a dot matches NUL. */
 static const char *compile_posix(regex_t *regex, struct slice text)
 {
-    *regex = (regex_t){.fastmap = memory_allocate(256)};
+    *regex = (regex_t){.fastmap = malloc(256)}; /* optional, and for regfree() to free */
     re_set_syntax((RE_SYNTAX_POSIX_EXTENDED & ~RE_DOT_NOT_NULL) | RE_NO_SUB);
     const char *why = re_compile_pattern((const char *)text.data, text.size, regex);
     regex->newline_anchor = false;
