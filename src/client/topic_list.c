@@ -1,5 +1,7 @@
 #include "client/topic_list.h"
 
+#include "cluster/shippers.h"
+
 #include <stdlib.h>
 
 bool topic_list_announce(struct client *client, char *const *names, int32_t count,
@@ -19,6 +21,12 @@ static int compare_topics(const void *a, const void *b)
                   (*(struct catalog_topic *const *)b)->name);
 }
 
+/* To a broker, the shippers' topic is like any that a client made. */
+bool topic_list_is_internal(const struct catalog_topic *topic)
+{
+    return topic->internal || strcmp(topic->name, SHIPPERS_TOPIC) == 0;
+}
+
 bool topic_list_find(struct client *client, char *const *names, int32_t count, bool internal,
                      struct topic_list *list, struct error *error)
 {
@@ -30,7 +38,7 @@ bool topic_list_find(struct client *client, char *const *names, int32_t count, b
         if (catalog_find(client, names[i], false, error) == NULL)
             return false;
     TABLE_EACH (topic, &client->catalog.topics, struct catalog_topic)
-        if (count > 0 || internal || !topic->internal)
+        if (count > 0 || internal || !topic_list_is_internal(topic))
             *ARRAY_PUSH(list->topics) = topic;
     if (list->topics.count > 1)
         qsort(list->topics.items, (size_t)list->topics.count, sizeof(struct catalog_topic *),

@@ -12,6 +12,9 @@ struct topic_list {
 bool topic_list_announce(struct client *client, char *const *names, int32_t count,
                          struct error *error);
 
+/* Whether it is one of the cluster's own. */
+bool topic_list_is_internal(const struct catalog_topic *topic);
+
 /* In order of name. `internal` says whether "all" takes in the cluster's own. */
 bool topic_list_find(struct client *client, char *const *names, int32_t count, bool internal,
                      struct topic_list *list, struct error *error);

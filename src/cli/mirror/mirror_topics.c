@@ -297,15 +297,10 @@ static bool prepare_topic(struct mirror *mirror, const struct catalog_topic *sou
     return verdict == TAKEN || (verdict == PROMOTED && (!named || mirror->has_begun));
 }
 
-static bool is_copied(const struct catalog_topic *topic)
-{
-    return !topic->internal && strcmp(topic->name, SHIPPERS_TOPIC) != 0;
-}
-
 static bool prepare_all(struct mirror *mirror, const struct topic_list *found, struct error *error)
 {
     ARRAY_EACH (topic, found->topics) {
-        if (!is_copied(*topic) && mirror->options.name_count > 0)
+        if (topic_list_is_internal(*topic))
             return error_set(error, ERROR_USAGE,
                              "%s is the cluster's own; positions are copied with their topics",
                              (*topic)->name);
@@ -314,8 +309,7 @@ static bool prepare_all(struct mirror *mirror, const struct topic_list *found, s
     if (!catalog_load(mirror->target, CATALOG_NAMED, error))
         return mirror_blame_target(error);
     ARRAY_EACH (topic, found->topics)
-        if (is_copied(*topic) && (*topic)->partitions.count > 0 &&
-            !prepare_topic(mirror, *topic, error))
+        if ((*topic)->partitions.count > 0 && !prepare_topic(mirror, *topic, error))
             return false;
     return mirror->has_begun = true;
 }
