@@ -108,6 +108,10 @@ static bool open_directory(struct broker *broker, struct error *error)
     if (!file_check_root(directory, error) || !file_make_directories(directory, error) ||
         (broker->lock = file_lock_directory(directory, error)) < 0)
         return false;
+    /* The embedded coordinator starts only after the logs have been recovered. */
+    if (options->coordinators.addresses.count == 0 &&
+        !stored_refuse_newer(path_format("%s/coord/state", directory).text, error))
+        return false;
     broker->link = link_open(broker, error);
     if (!broker->link ||
         !identity_open(&broker->identity, directory, options->id, &broker->cluster, error))

@@ -97,10 +97,22 @@ static bool state_is_sound(const char *directory, const char *name, struct error
     return sound;
 }
 
+/* The files of the logs are checked as they are opened. */
+static bool refuse_newer(const char *directory, struct error *error)
+{
+    static const char *const names[] = {"identity", "cluster", "coord/state"};
+    if (!file_check_root(directory, error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!stored_refuse_newer(path_format("%s/%s", directory, names[i]).text, error))
+            return false;
+    return true;
+}
+
 static bool verify(struct operands paths, struct error *error)
 {
     const char *directory = paths.items[0];
-    struct store *store = archive_open(directory, error);
+    struct store *store = refuse_newer(directory, error) ? archive_open(directory, error) : NULL;
     if (store == NULL)
         return false;
     struct findings findings = {0};
@@ -149,6 +161,8 @@ static bool check_coordinator(const char *directory, struct error *error)
 
 static bool repair(struct operands paths, struct error *error)
 {
+    if (!refuse_newer(paths.items[0], error))
+        return false;
     struct findings findings = {0};
     report_start(&findings.report, "topic partition from to saved", settings.json);
     struct repair_options options = {paths.items[0], settings.force, on_repaired, &findings};

@@ -32,3 +32,7 @@ bool stored_decode(const struct stored_kind *kind, struct slice *rest, void *val
 /* Reads a file of one record. All that the value points to lies in `arena`. */
 bool stored_load(const struct stored_kind *kind, const char *path, void *value, struct arena *arena,
                  struct error *error);
+
+/* Fails only if the file holds a record in a newer format. It is for those who are about to change
+ * the files around it; any other fault is left for its reader to find. */
+bool stored_refuse_newer(const char *path, struct error *error);

@@ -77,3 +77,8 @@ limited() {
 peak_kib() {
     awk '$1 == "VmHWM:" { print $2 }' "/proc/$BROKER_PID/status"
 }
+
+# For a start that should fail.
+brokerd() {
+    timeout "$WAIT_SECONDS" mq-brokerd --dir broker --listen 127.0.0.1:0 "$@"
+}

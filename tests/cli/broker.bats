@@ -5,11 +5,6 @@ load helpers
 load tools
 load broker
 
-# For a start that should fail.
-brokerd() {
-    timeout "$WAIT_SECONDS" mq-brokerd --dir broker --listen 127.0.0.1:0 "$@"
-}
-
 @test "it says nothing while all is well, and SIGINT stops it too" {
     start_broker
     seq 3 | mq-produce t
@@ -97,24 +92,6 @@ brokerd() {
     acknowledged=$(grep -oE '[0-9]+ of [0-9]+' said | cut -d ' ' -f1)
     ((acknowledged >= 5000))
     mq-consume t | cmp - <(seq "$acknowledged")
-}
-
-@test "a file in a newer format is refused by name, and nothing is changed" {
-    start_broker
-    seq 3 | mq-produce t
-    stop_broker
-    mv broker saved
-    local file before scope
-    for file in identity cluster coord/state t-0/state journal.0 journal.1; do
-        rm -rf broker
-        cp -a saved broker
-        make-newer "broker/$file"
-        scope=broker
-        [[ $file != coord/* ]] || scope=broker/coord # the logs are its own, and are opened first
-        before=$(fingerprint $scope)
-        assert_fails 1 "broker/$file" brokerd
-        assert_prints "$before" fingerprint $scope
-    done
 }
 
 @test "thousands of partitions need no more than 256 descriptors" {

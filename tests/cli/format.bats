@@ -29,7 +29,7 @@ has_records() {
         eval "mq-consume $* records --format '%p %T %K %k %S %s %h\n' | sort"
     assert_prints $'97 k2 98\n98 k0 99\n99 k1 100' mq-consume "$@" latest --format '%o %k %s\n'
     assert_prints $'committed\naborted\nopen\nbehind' mq-consume "$@" orders --isolation uncommitted
-    assert_prints "$(seq 5)" mq-consume "$@" shipped
+    assert_prints "$(seq -f %04000g 20)" mq-consume "$@" shipped
     assert_prints secret mq-consume "$@" sealed --unseal seal.key
     assert_prints 'only in the journal' mq-consume "$@" journaled
 }
@@ -56,14 +56,14 @@ has_records() {
 @test "its group, its shipper and its user go on where they were, also after a restart" {
     start
     assert_prints 1001 mq-consume -g loader -c 1 lines
-    assert_prints $'web1\tweb1\t10' eval 'mq-offsets sources shipped | cut -f 1,2,4'
-    echo 6 >>app.log
+    assert_prints $'web1\tweb1\t80020' eval 'mq-offsets sources shipped | cut -f 1,2,4'
+    seq -f %04000g 21 21 >>app.log
     mq-produce --resume web1 --takeover shipped app.log
     echo later | mq-produce --atomic orders
     restart_broker
 
     assert_prints 1002 mq-consume -g loader -c 1 lines
-    assert_prints "$(seq 6)" mq-consume shipped
+    assert_prints "$(seq -f %04000g 21)" mq-consume shipped
     assert_prints $'committed\nbehind\nlater' mq-consume orders
     assert_prints 11 as_user alice mq-consume -c 1 lines
     assert_prints 11 as_user alice mq-consume -c 1 lines --mechanism SCRAM-SHA-512
@@ -78,13 +78,20 @@ has_records() {
         unpack
         make-newer "broker/$file"
         before=$(fingerprint broker)
-        assert_fails 1 "broker/$file" timeout "$WAIT_SECONDS" mq-brokerd --dir broker --listen 127.0.0.1:0
+        assert_fails 1 "broker/$file" brokerd
         grep -q 'format version 32767.*use a newer mq' "$SANDBOX/err"
         assert_prints "$before" fingerprint broker
         for command in verify repair; do
-            run ! mq-log "$command" broker
-            assert_output --regexp "broker/$file.*use a newer mq"
+            assert_fails 1 "broker/$file: it is in format version" mq-log "$command" broker
             assert_prints "$before" fingerprint broker
         done
     done
+}
+
+@test "mq-coordd refuses a newer store too" {
+    make-newer broker/coord/state
+    before=$(fingerprint broker)
+    assert_fails 1 'broker/coord/state: it is in format version' \
+        timeout "$WAIT_SECONDS" mq-coordd --dir broker/coord --listen 127.0.0.1:0
+    assert_prints "$before" fingerprint broker
 }
