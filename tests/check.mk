@@ -50,12 +50,20 @@ check unit sim cli replay:
 sanitize:
 	@$(MAKE) --no-print-directory check SANITIZE=1
 
-# Installing the package would start a service.
+# Installing these packages would start a service.
 build/etcd/usr/bin/etcd:
 	@tests/fetch-debs build/etcd etcd-server || ! echo 'Name an etcd with ETCD=PROGRAM.' >&2
+
+# Debian 13 gave it a package of its own.
+build/prometheus/usr/bin/promtool:
+	@tests/fetch-debs build/prometheus promtool 2>/dev/null || tests/fetch-debs build/prometheus prometheus || \
+		! echo 'Name a promtool with PROMTOOL=PROGRAM.' >&2
+
+PROMTOOL ?= $(abspath build/prometheus/usr/bin/promtool)
+chosen-tests: $(if $(and $(findstring metrics.bats,$(CHOSEN)),$(filter file,$(origin PROMTOOL))),build/prometheus/usr/bin/promtool)
 
 ETCD ?= $(abspath build/etcd/usr/bin/etcd)
 chosen-tests: $(if $(and $(findstring etcd,$(CHOSEN)),$(filter file,$(origin ETCD))),build/etcd/usr/bin/etcd)
 chosen-tests: $(filter-out %.bats,$(CHOSEN)) $(if $(filter %.bats,$(CHOSEN)),$(PROGRAMS) $(HELPERS) $(PRELOADS))
 	@MQ_TEST_BUILD='$(abspath $(BUILD))' MQ_TEST_BIN='$(abspath $(BIN))' MQ_TEST_NAME="$(NAME)" \
-		MQ_TEST_ETCD='$(ETCD)' tests/run $(JOBS) $(CHOSEN)
+		MQ_TEST_ETCD='$(ETCD)' MQ_TEST_PROMTOOL='$(PROMTOOL)' tests/run $(JOBS) $(CHOSEN)

@@ -11,5 +11,8 @@
 /* Never jumps: for timeouts. */
 int64_t clock_steady_ms(void);
 
+/* The same clock, for measuring what is quick. */
+int64_t clock_steady_us(void);
+
 /* Since 1970: for timestamps and what is stored. */
 int64_t clock_wall_ms(void);

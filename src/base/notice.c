@@ -9,6 +9,18 @@
 #include <time.h>
 
 static bool show_times;
+static bool shows_status; /* guarded by the lock of stderr */
+
+/* The cursor stays at the start of the line, and all below is erased too: a window that has been
+ * made narrower may have wrapped the last text. */
+void notice_status(const char *text)
+{
+    flockfile(stderr);
+    if (shows_status || text[0])
+        fprintf(stderr, "\r%s\033[J\r", text);
+    shows_status = text[0] != '\0';
+    funlockfile(stderr);
+}
 
 void notice_show_times(void)
 {
@@ -35,6 +47,9 @@ void notice(const char *text, ...)
     buffer_printf(&line, "%s: ", program_invocation_short_name);
     text_escape(&line, slice_text(message));
     buffer_put_byte(&line, '\n');
+    flockfile(stderr);
+    notice_status("");
     fwrite(line.data, 1, line.size, stderr);
+    funlockfile(stderr);
     buffer_free(&line);
 }

@@ -7,5 +7,9 @@
 /* Writes "PROGRAM: text". Any thread may call it. */
 PRINTF_LIKE(1, 2) void notice(const char *text, ...);
 
+/* For a terminal: shows `text`, which must fit a line, in place of the last such. A notice takes
+ * it away, and so does "". Any thread may call it. */
+void notice_status(const char *text);
+
 /* Starts each later line with the time, as a daemon's should. */
 void notice_show_times(void);

@@ -50,7 +50,6 @@ static void tick(void *owner)
     partitions_tick(broker);
     hosts_tick(broker);
     couriers_tick(broker);
-    broker->complaints = 0;
     broker->idle_ticks = broker->was_busy ? 0 : MIN(broker->idle_ticks + 1, INT16_MAX);
     broker->was_busy = false;
     if (broker->idle_ticks == IDLE_TICKS_BEFORE_TRIM)
@@ -120,6 +119,7 @@ static bool open_directory(struct broker *broker, struct error *error)
         .directory = directory,
         .open_files_max = options->open_files_max,
         .producer_expiry_ms = broker->config.producer_id_expiration_ms,
+        .flush_times = &broker->meters.flushes,
         .changed = on_log_changed,
         .wanted = is_log_wanted,
         .failed = on_part_failed,
@@ -207,6 +207,7 @@ static void on_part_closed(void *owner)
         store_free(broker->store);
     if (broker->lock >= 0)
         disk_close(broker->lock);
+    meters_free(&broker->meters);
     cluster_free(&broker->cluster);
     settings_free(&broker->cluster_settings);
     broker->stopped(broker->stopped_owner);

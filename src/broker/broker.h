@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "base/metrics.h"
 #include "cluster/config.h"
 #include "net/security.h"
 
@@ -18,6 +19,7 @@ struct broker_options {
     struct address_list coordinators; /* with none, it runs its own */
     bool recover;                     /* for its own coordinator */
     const struct settings *settings;
+    bool times_requests; /* for its metrics; that takes two looks at the clock for each */
     int open_files_max;  /* of segments */
     int connections_max; /* from clients, and to and from other brokers */
 
@@ -32,6 +34,10 @@ struct broker_options {
 
 /* A start that goes wrong calls `failed` before it returns. */
 struct broker *broker_start(struct loop *loop, const struct broker_options *options);
+
+/* Adds its metrics to the page, and calls `done`: at once, or within some seconds, when other
+ * brokers have answered. Not after broker_stop(), which waits for that. */
+void broker_report(struct broker *broker, struct metrics *page, loop_callback *done, void *owner);
 
 /* Hands its partitions over, answers what it has taken on, saves all, frees the
  * broker and calls `done`. */

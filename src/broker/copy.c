@@ -8,8 +8,9 @@
 static bool complain(struct partition *partition, const char *why)
 {
     if (!partition->following.complained)
-        notice("cannot copy %s-%d from broker %d: %s; trying again", partition->topic->name,
-               partition->index, partition_state(partition)->leader, why);
+        hush_notice_many(
+            &partition->broker->copy_faults, "cannot copy %s-%d from broker %d: %s; trying again",
+            partition->topic->name, partition->index, partition_state(partition)->leader, why);
     partition->following.complained = true;
     return false;
 }
@@ -69,6 +70,7 @@ static bool append(struct partition *partition, const struct fetch_response_part
     struct error error;
     bool appended = log_append(partition->log, batches, &arrivals, &error);
     ARRAY_FREE(arrivals.spans);
+    partition->broker->meters.failed_appends += !appended;
     if (!appended)
         return complain(partition, error.message);
     partition->following.complained = false;

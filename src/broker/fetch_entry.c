@@ -156,6 +156,15 @@ static bool is_topic(const struct fetch_response_topic *answers, const struct fe
                        fetch_entry_topic(entry));
 }
 
+static void count_sent(const struct fetch_entry *entry, struct broker *broker)
+{
+    int64_t size_bytes = (int64_t)entry->answer.records.source->size;
+    if (entry->session->of_follower)
+        broker->meters.replicated_bytes += size_bytes;
+    else if (entry->partition) /* it may have gone since the read */
+        entry->partition->meter->volume.bytes_out += size_bytes;
+}
+
 void fetch_entry_tell(struct fetch_entry *entry, struct request *request)
 {
     struct fetch_response *response = request->response;
@@ -174,5 +183,7 @@ void fetch_entry_tell(struct fetch_entry *entry, struct request *request)
     entry->told_stable_offset = entry->answer.last_stable_offset;
     entry->told_start_offset = entry->answer.log_start_offset;
     entry->told_everywhere_offset = entry->answer.everywhere_offset;
+    if (entry->answer.records.source)
+        count_sent(entry, request->broker);
     entry->answer.records.source = NULL;
 }

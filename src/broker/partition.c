@@ -1,7 +1,6 @@
 #include "broker/partition.h"
 
 #include "base/clock.h"
-#include "base/notice.h"
 #include "broker/link.h"
 
 enum kafka_error partition_find(const struct broker *broker, const struct cluster_topic *topic,
@@ -139,13 +138,12 @@ void partition_follower_fetched(struct partition *partition, struct follower_pro
     partition_advance(partition);
 }
 
-/* A full disk fails every append, and is worth one line a minute. */
 static void report_failure(struct broker *broker, const struct error *error)
 {
-    if (clock_steady_ms() < broker->disk_quiet_until_ms)
-        return;
-    broker->disk_quiet_until_ms = clock_steady_ms() + MINUTE_MS;
-    notice("%s; records are refused until that is put right", error->message);
+    broker->meters.failed_appends++;
+    hush_notice(&broker->disk_faults, "%s; records are refused until %s", error->message,
+                error_is_disk_full(error) ? "there is room: free some, or use mq-topic trim"
+                                          : "that is put right");
 }
 
 enum kafka_error partition_append(struct partition *partition, struct batch *batch, uint8_t *bytes)
@@ -160,10 +158,14 @@ enum kafka_error partition_append_stamped(struct partition *partition, struct sl
     assert(partition->leads);
     struct log *log = partition->log;
     struct error error;
+    int64_t end_offset = log->end_offset;
     if (!log_append(log, batches, arrivals, &error)) {
         report_failure(partition->broker, &error);
         return KAFKA_STORAGE_ERROR;
     }
+    partition->meter->volume.records_in +=
+        log->end_offset - MAX(end_offset, bytes_load64(batches.data));
+    partition->meter->volume.bytes_in += (int64_t)batches.size;
     partition_tell_watches(partition, EVENT_APPENDED);
     if (log_safe_offset(log) == log->end_offset)
         partition_advance(partition);

@@ -53,6 +53,7 @@ struct partition {
     struct cluster_topic *topic;
     int32_t index;
     struct log *log;
+    struct topic_meter *meter;
     int32_t leader_epoch; /* in which it took up its role */
     bool opening;
     bool was_busy;

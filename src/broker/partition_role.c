@@ -170,6 +170,7 @@ static void open_partition(struct broker *broker, struct cluster_topic *topic, i
         .topic = topic,
         .index = index,
         .log = log ? log : store_create(broker->store, id, slice_text(topic->name)),
+        .meter = meters_hold_topic(&broker->meters, topic),
         .leader_epoch = -1,
         .opening = log == NULL,
     };
@@ -191,6 +192,7 @@ static void close_partition(struct partition *partition, bool delete)
     list_remove(&partition->update_link);
     list_remove(&partition->link);
     partition->log->owner = partition_state(partition)->local = NULL;
+    meters_release_topic(&partition->broker->meters, partition->meter);
     if (delete)
         store_delete(partition->broker->store, partition->log);
     memory_free(partition);

@@ -1,7 +1,6 @@
 #include "broker/peer.h"
 
 #include "base/clock.h"
-#include "base/notice.h"
 #include "broker/fetch_session.h"
 #include "broker/guard.h"
 #include "broker/login.h"
@@ -23,8 +22,6 @@
 /* To finish the TLS handshake and log in. */
 #define LOGIN_MS (10 * SECOND_MS)
 
-#define COMPLAINTS_PER_TICK 25
-
 static void pump(void *owner);
 
 void peer_pump_soon(struct peer *peer)
@@ -34,10 +31,9 @@ void peer_pump_soon(struct peer *peer)
 
 static void complain(struct peer *peer, const char *text)
 {
-    int count = ++peer->broker->complaints;
-    if (count <= COMPLAINTS_PER_TICK)
-        notice("client %s: %s%s", address_format(&peer->address).text, text,
-               count == COMPLAINTS_PER_TICK ? " (more of these are left out)" : "");
+    peer->broker->meters.client_faults++;
+    hush_notice_many(&peer->broker->client_faults, "client %s: %s",
+                     address_format(&peer->address).text, text);
 }
 
 void request_complain(const struct request *request, const char *text, ...)
@@ -129,6 +125,9 @@ static void send_finished(struct peer *peer)
         bool fatal = request->fatal;
         if (!request->silent)
             send_response(peer, request);
+        if (peer->broker->options.times_requests)
+            meters_time_request(&peer->broker->meters, request->handler->api,
+                                clock_steady_us() - request->arrived_us);
         free_request(request);
         if (fatal)
             close_channel(peer);
@@ -321,6 +320,7 @@ static void on_frame(void *owner, struct frame *frame)
     request->broker = peer->broker;
     request->peer = peer;
     request->frame = frame;
+    request->arrived_us = peer->broker->options.times_requests ? clock_steady_us() : 0;
     peer->held_bytes += frame->size;
     if (frame->size > CHANNEL_SMALL_BYTES)
         peer->share.coming_bytes -= MIN(peer->share.coming_bytes, frame->size);
@@ -394,8 +394,12 @@ void peer_accept(void *owner, struct channel *channel)
     list_append(&broker->peers, &peer->link);
     size_t small_bytes =
         (size_t)MIN(SECURITY_STRANGER_MAX_BYTES, broker->config.socket_request_max_bytes);
-    broker->client_events = (struct channel_events){on_frame,    on_closed,   on_drained,
-                                                    small_bytes, raise_limit, quota_has_room};
+    broker->client_events = (struct channel_events){.frame = on_frame,
+                                                    .closed = on_closed,
+                                                    .drained = on_drained,
+                                                    .frame_max_bytes = small_bytes,
+                                                    .raise_limit = raise_limit,
+                                                    .has_room = quota_has_room};
     channel_start(channel, &broker->client_events, peer);
 }
 

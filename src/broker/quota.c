@@ -1,7 +1,6 @@
 #include "broker/quota.h"
 
 #include "base/clock.h"
-#include "base/notice.h"
 #include "broker/fetch_session.h"
 #include "broker/peer.h"
 
@@ -27,11 +26,9 @@ struct quota_host {
 
 static void tell_of_crowd(struct broker *broker, const struct peer *peer, const char *why)
 {
-    if (clock_steady_ms() < broker->quota.quiet_until_ms)
-        return;
-    broker->quota.quiet_until_ms = clock_steady_ms() + MINUTE_MS;
-    notice("closing new connections from %s, since %s; raise the limit on open files",
-           peer->address.host, why);
+    hush_notice(&broker->quota.hush,
+                "closing new connections from %s, since %s; raise the limit on open files",
+                peer->address.host, why);
 }
 
 static size_t count_connections(const struct broker *broker)

@@ -4,6 +4,7 @@
  * some and gets nowhere, that is closed. So is the greediest, if all together go over the limit. */
 #pragma once
 
+#include "base/hush.h"
 #include "base/list.h"
 #include "base/table.h"
 
@@ -19,7 +20,7 @@ struct quota {
     struct list waiting_long; /* for so much that the others go first */
     struct list strangers;    /* oldest first */
     struct table hosts;
-    int64_t quiet_until_ms;
+    struct hush hush;
 };
 
 /* A connection's. */

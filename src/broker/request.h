@@ -44,6 +44,7 @@ struct request {
     struct list_link link;
     enum { REQUEST_PREPARING, REQUEST_READY, REQUEST_RUNNING, REQUEST_WAITING, REQUEST_DONE } state;
     size_t counted_bytes; /* in the connection's sum */
+    int64_t arrived_us;
     struct forward *forward;
     struct consultation *consultation;
     bool guarded; /* guard.c has a say in the response */

@@ -3,6 +3,7 @@
 
 #include "broker/broker.h"
 #include "broker/identity.h"
+#include "broker/meters.h"
 #include "broker/quota.h"
 #include "broker/throttle.h"
 #include "cluster/cluster.h"
@@ -57,8 +58,11 @@ struct broker {
     struct timer tick;
     bool was_busy; /* since the last tick */
     int idle_ticks;
-    int complaints; /* about clients, since the last tick */
-    int64_t disk_quiet_until_ms;
+
+    struct meters meters;
+    struct hush client_faults;
+    struct hush disk_faults;
+    struct hush copy_faults;
 
     struct timer stop_timer;
     int64_t stage_until_ms;

@@ -26,6 +26,7 @@ struct daemon_settings daemon_settings = {.ready_fd = -1};
 struct option_group daemon_options = OPTION_GROUP(
     daemon_settings, {"dir", 0, "DIR", "where it keeps its data", FIELD(TEXT, directory)},
     {"listen", 0, "HOST:PORT", "where it listens; port 0 takes a free one", FIELD(TEXT, listen)},
+    {"metrics", 0, "HOST:PORT", "serve Prometheus's /metrics there", FIELD(TEXT, metrics)},
     {"cluster-key", 0, "FILE", "the key that the cluster's daemons know each other by",
      FIELD(TEXT, tls.cluster_key)},
     {"insecure", 0, NULL, "let anyone beyond loopback connect", FIELD(FLAG, insecure)},
@@ -40,7 +41,9 @@ struct option_group daemon_certificate_options =
                   FIELD(TEXT, tls.certificate)},
                  {"tls-key", 0, "FILE", "that certificate's key", FIELD(TEXT, tls.key)},
                  {"tls-ca", 0, "FILE", "log clients in by certificates from this authority",
-                  FIELD(TEXT, tls.authority)});
+                  FIELD(TEXT, tls.authority)},
+                 {"metrics-names", 0, NULL, "name topics and groups to all who reach --metrics",
+                  FIELD(FLAG, metrics_names)});
 
 struct reading {
     struct daemon *daemon;
@@ -105,6 +108,7 @@ bool daemon_choose_directory(struct daemon *daemon, const char *subdirectory, st
 static void run_stop(void *owner)
 {
     struct daemon *daemon = owner;
+    exporter_close(&daemon->exporter);
     daemon->stop(daemon);
 }
 
@@ -169,6 +173,27 @@ bool daemon_open(struct daemon *daemon, struct option_group *own, int32_t defaul
     }
     notice_show_times();
     return true;
+}
+
+bool daemon_open_metrics(struct daemon *daemon, struct error *error)
+{
+    if (daemon_settings.metrics == NULL)
+        return !daemon_settings.metrics_names ||
+               error_set(error, ERROR_USAGE, "--metrics-names needs --metrics");
+    struct address address;
+    if (!address_parse(slice_text(daemon_settings.metrics), 0, &address, error))
+        return error_wrap(error, "--metrics");
+    if (address.port == 0)
+        return error_set(error, ERROR_USAGE, "--metrics: name a port, as in 127.0.0.1:9192");
+    struct config config = config_defaults();
+    config_apply(&config, &daemon->settings);
+    struct exporter *exporter = &daemon->exporter;
+    exporter->loop = daemon->loop;
+    exporter->directory = daemon->directory.text;
+    exporter->names_for_owner = config.local_accounts;
+    exporter->names_for_all = daemon_settings.metrics_names;
+    const struct tls *tls = daemon->security.has_certificate ? daemon->security.server : NULL;
+    return exporter_open(exporter, &address, tls, error) || error_wrap(error, "--metrics");
 }
 
 struct address daemon_address(const struct daemon *daemon)
@@ -249,6 +274,7 @@ void daemon_free(struct daemon *daemon)
 {
     if (daemon->loop) {
         timer_stop(&daemon->patience);
+        exporter_close(&daemon->exporter);
         for (size_t i = 0; i < COUNT_OF(caught_signals); i++) {
             uv_close((uv_handle_t *)&daemon->signals[i], NULL);
             signal(caught_signals[i], SIG_IGN);

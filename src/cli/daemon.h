@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/loop.h"
 #include "cli/complete.h"
+#include "cli/exporter.h"
 #include "cluster/config.h"
 #include "net/security.h"
 #include "net/tls.h"
@@ -12,6 +13,8 @@
 struct daemon_settings {
     const char *directory;
     const char *listen;
+    const char *metrics;
+    bool metrics_names;
     const char *config;
     struct option_list sets;
     int32_t ready_fd;
@@ -30,6 +33,7 @@ struct daemon {
     struct path directory;
     struct address listen;
     struct security security;
+    struct exporter exporter; /* set its `gather` */
 
     /* Must end with daemon_stopped(). */
     void (*stop)(struct daemon *daemon);
@@ -52,6 +56,9 @@ bool daemon_choose_directory(struct daemon *daemon, const char *subdirectory, st
 
 /* Where it listens. Nobody can connect to "every address", so that becomes the machine's name. */
 struct address daemon_address(const struct daemon *daemon);
+
+/* Listens at --metrics, if that was given. Call it before anything is changed on disk. */
+bool daemon_open_metrics(struct daemon *daemon, struct error *error);
 
 /* Runs until it has stopped, by a signal or a failure, and frees it. */
 bool daemon_run(struct daemon *daemon, struct error *error);

@@ -1,5 +1,7 @@
 #include "cluster/keeper.h"
 
+#include "base/clock.h"
+
 /* A snapshot takes some 70 bytes a partition; changes may pile up to a few times that. */
 #define PILE_BYTES (256 * KIB)
 #define PILE_BYTES_PER_PARTITION 400
@@ -23,6 +25,7 @@ static void end(void *owner)
     int count = keeper->writing_count;
     struct error error = keeper->error;
     bool stored = keeper->stored;
+    histogram_add(&keeper->write_times, clock_steady_us() - keeper->began_us);
     keeper->writing_count = 0;
     buffer_free(&keeper->writing);
     buffer_free(&keeper->snapshot);
@@ -52,6 +55,7 @@ static void begin(struct keeper *keeper)
     keeper->writing_count = keeper->queued_count;
     keeper->queued = (struct buffer){0};
     keeper->queued_count = 0;
+    keeper->began_us = clock_steady_us();
     job_submit(keeper->loop, LANE_METADATA, write_changes, end, keeper);
 }
 

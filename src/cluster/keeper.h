@@ -2,6 +2,7 @@
  * them with a snapshot when they have piled up. */
 #pragma once
 
+#include "base/histogram.h"
 #include "base/loop.h"
 #include "cluster/cluster.h"
 #include "cluster/state_store.h"
@@ -24,6 +25,8 @@ struct keeper {
     int writing_count; /* above 0 while a job runs */
     struct buffer snapshot;
     bool stored;
+    int64_t began_us;
+    struct histogram write_times;
     struct error error;
 };
 

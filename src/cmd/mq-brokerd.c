@@ -40,6 +40,11 @@ static void stop(struct daemon *daemon)
     broker_stop(broker, daemon_stopped, daemon);
 }
 
+static void gather(struct metrics *page, loop_callback *done, void *owner)
+{
+    broker_report(broker, page, done, owner);
+}
+
 static bool choose_advertised(struct broker_options *options, struct error *error)
 {
     return settings.advertise == NULL ||
@@ -50,11 +55,12 @@ static bool choose_advertised(struct broker_options *options, struct error *erro
 static bool share_descriptors(struct broker_options *options, struct error *error)
 {
     int limit = getdtablesize();
+    int for_metrics = daemon_settings.metrics ? HTTP_CLIENTS_MAX + 2 : 0;
     options->open_files_max = MIN(limit / OPEN_FILES_FRACTION, OPEN_FILES_MAX);
-    options->connections_max = limit - options->open_files_max - SPARE_DESCRIPTORS;
-    return limit >= FEWEST_DESCRIPTORS ||
+    options->connections_max = limit - options->open_files_max - SPARE_DESCRIPTORS - for_metrics;
+    return limit >= FEWEST_DESCRIPTORS + 2 * for_metrics ||
            error_set(error, ERROR_FAILED, "the limit on open files is %d; raise it to %d or more",
-                     limit, FEWEST_DESCRIPTORS);
+                     limit, FEWEST_DESCRIPTORS + 2 * for_metrics);
 }
 
 static bool check_options(struct broker_options *options, struct error *error)
@@ -73,7 +79,7 @@ static bool check_options(struct broker_options *options, struct error *error)
 static bool run(struct operands operands, struct error *error)
 {
     (void)operands;
-    struct daemon daemon = {.stop = stop};
+    struct daemon daemon = {.stop = stop, .exporter.gather = gather};
     bool valid = daemon_open(&daemon, &own_options, DEFAULT_PORT, error) &&
                  daemon_choose_directory(&daemon, "mq", error);
     struct broker_options options = {
@@ -85,11 +91,13 @@ static bool run(struct operands operands, struct error *error)
         .security = daemon.security,
         .recover = daemon_settings.recover,
         .settings = &daemon.settings,
+        .times_requests = daemon_settings.metrics != NULL,
         .ready = daemon_ready,
         .failed = daemon_failed,
         .owner = &daemon,
     };
-    valid = valid && check_options(&options, error) && share_descriptors(&options, error);
+    valid = valid && check_options(&options, error) && share_descriptors(&options, error) &&
+            daemon_open_metrics(&daemon, error);
     if (valid) {
         broker = broker_start(daemon.loop, &options);
         valid = daemon_run(&daemon, error);

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/daemon.h"
 #include "cli/sign_in.h"
+#include "cluster/census.h"
 #include "coord/etcd_store.h"
 #include "coord/service.h"
 
@@ -39,6 +40,14 @@ static void stop(struct daemon *daemon)
         service_stop(service, daemon_stopped, daemon);
     else
         daemon_stopped(daemon);
+}
+
+static void gather(struct metrics *page, loop_callback *done, void *owner)
+{
+    service_report(service, page);
+    if (service_cluster(service))
+        census_report(service_cluster(service), page);
+    done(owner);
 }
 
 static void accept_broker(void *owner, struct channel *channel)
@@ -129,7 +138,7 @@ static bool start(struct daemon *daemon, struct error *error)
         guarded ? NULL : "give every daemon the same --cluster-key from mq-auth keygen",
         accept_broker, NULL};
     listener = listener_open(daemon->loop, &listening, error);
-    if (listener == NULL)
+    if (listener == NULL || !daemon_open_metrics(daemon, error))
         return false;
     daemon->listen.port = listener_port(listener);
     struct service_options serving = {
@@ -151,7 +160,7 @@ static bool start(struct daemon *daemon, struct error *error)
 static bool run(struct operands operands, struct error *error)
 {
     (void)operands;
-    struct daemon daemon = {.stop = stop};
+    struct daemon daemon = {.stop = stop, .exporter.gather = gather};
     if (!daemon_open(&daemon, &own_options, LINK_DEFAULT_PORT, error) || !check_options(error)) {
         daemon_free(&daemon);
         return false;

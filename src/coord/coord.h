@@ -21,6 +21,12 @@ struct coord {
     /* What an operator should know, as C strings end to end, for the caller to log and empty. */
     struct buffer news;
 
+    /* Partitions that have been given another leader, for the caller to count and zero. */
+    struct elections {
+        int64_t all;
+        int64_t unclean;
+    } elections;
+
     /* The rest is private to src/coord. */
     const struct settings *settings;
     struct uuid run_id;

@@ -143,6 +143,8 @@ void election_settle(struct coord *coord, struct cluster_topic *topic, int32_t i
         broker_set_minus(&partition->replicas, &next.replicas).count > 0)
         next.leader_epoch = partition->leader_epoch + 1;
     next.version = partition->version + 1;
+    bool is_new = partition->version < 0;
+    coord->elections.all += !is_new && next.leader != partition->leader && next.leader != NO_BROKER;
     bool moved = partition->target.count > 0 && next.target.count == 0;
     *partition = next;
     coord_record_partition(coord, topic, index);
@@ -236,6 +238,7 @@ static enum kafka_error elect_unclean(struct coord *coord, struct cluster_topic 
         return KAFKA_ELIGIBLE_LEADERS_NOT_AVAILABLE;
     coord_tell(coord, "broker %d leads %s-%d by an unclean election; committed records may be lost",
                next.leader, topic->name, index);
+    coord->elections.unclean++;
     election_forget_positions(coord, topic, index);
     next.in_sync = (struct broker_set){1, {next.leader}};
     next.eligible.count = next.suspects.count = 0;

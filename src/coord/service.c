@@ -1,6 +1,7 @@
 #include "coord/service.h"
 
 #include "base/clock.h"
+#include "base/hush.h"
 #include "base/notice.h"
 #include "cluster/keeper.h"
 #include "coord/coord.h"
@@ -43,6 +44,9 @@ struct service {
     struct keeper keeper;
     int64_t changes_made;
     int64_t changes_stored;
+    struct elections elections;
+    struct histogram request_times;
+    struct hush refusals;
 
     struct hold {
         bool running;
@@ -100,6 +104,9 @@ static void publish(struct service *service, const struct session *sender)
     for (size_t at = 0; at < coord->news.size; at += strlen((char *)coord->news.data + at) + 1)
         notice("%s", (char *)coord->news.data + at);
     coord->news.size = 0;
+    service->elections.all += coord->elections.all;
+    service->elections.unclean += coord->elections.unclean;
+    coord->elections = (struct elections){0};
 
     const struct cluster_change *change = coord_take_change(coord);
     struct wire_output push = {0};
@@ -199,8 +206,8 @@ static void on_closed(void *owner, const struct error *why)
     struct session *session = owner;
     struct service *service = session->service;
     if (why->kind != ERROR_RETRY)
-        notice("closed the connection from %s: %s",
-               address_format(channel_peer(session->channel)).text, why->message);
+        hush_notice_many(&service->refusals, "closed the connection from %s: %s",
+                         address_format(channel_peer(session->channel)).text, why->message);
     if (session->broker != NO_BROKER) {
         coord_advance(&service->coord, clock_steady_ms());
         coord_disconnected(&service->coord, session->broker);
@@ -213,9 +220,12 @@ static void on_frame(void *owner, struct frame *frame)
     struct session *session = owner;
     struct arena arena = {0};
     struct error error;
+    struct service *service = session->service;
+    int64_t began_us = clock_steady_us();
     session->heard_ms = clock_steady_ms();
     if (!handle(session, frame_slice(frame), &arena, &error))
         on_closed(session, &error);
+    histogram_add(&service->request_times, clock_steady_us() - began_us);
     arena_free(&arena);
     memory_free(frame);
 }
@@ -404,6 +414,29 @@ struct service *service_start(struct loop *loop, const struct service_options *o
     }
     tick(service);
     return service;
+}
+
+const struct cluster *service_cluster(const struct service *service)
+{
+    return service->active && service->coord.mode == COORD_ACTIVE ? &service->coord.cluster : NULL;
+}
+
+void service_report(const struct service *service, struct metrics *page)
+{
+    metrics_gauge(page, "mq_coordinator_active", "Whether this coordinator makes the decisions.",
+                  service_cluster(service) != NULL);
+    metrics_counter(page, "mq_elections_total", "Times that a partition got another leader.",
+                    service->elections.all);
+    metrics_counter(page, "mq_unclean_elections_total", "Those that may have lost records.",
+                    service->elections.unclean);
+    metrics_counter(page, "mq_coordinator_changes_total", "Changes made to the cluster's state.",
+                    service->changes_made);
+    metrics_family(page, METRICS_HISTOGRAM, "mq_coordinator_request_duration_seconds",
+                   "How long it took to decide on a broker's request.");
+    metrics_histogram(page, &service->request_times);
+    metrics_family(page, METRICS_HISTOGRAM, "mq_coordinator_flush_duration_seconds",
+                   "How long its file or etcd took over each write.");
+    metrics_histogram(page, &service->keeper.write_times);
 }
 
 void service_stop(struct service *service, loop_callback *done, void *owner)

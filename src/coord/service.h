@@ -2,6 +2,7 @@
  * connections. Nothing is answered or pushed before it is stored. */
 #pragma once
 
+#include "base/metrics.h"
 #include "cluster/config.h"
 #include "cluster/state_store.h"
 #include "net/security.h"
@@ -25,6 +26,12 @@ struct service *service_start(struct loop *loop, const struct service_options *o
 
 /* Takes over a broker's connection; it has the form of a listener's callback. */
 void service_accept(void *service, struct channel *channel);
+
+/* Adds its own metrics to the page. */
+void service_report(const struct service *service, struct metrics *page);
+
+/* The cluster's state while it is the one that decides, or else NULL. */
+const struct cluster *service_cluster(const struct service *service);
 
 /* Finishes the write under way, frees the service and calls `done`. */
 void service_stop(struct service *service, loop_callback *done, void *owner);

@@ -62,6 +62,17 @@ void admin_list_groups(struct groups *groups, struct shard_call *call)
     shard_answer(call);
 }
 
+void groups_visit(const struct shard *shard, const struct groups_visitor *visitor)
+{
+    TABLE_EACH (group, &((const struct groups *)shard)->by_name, struct group) {
+        visitor->group(visitor->owner, group->name, group->members.count);
+        TABLE_EACH (position, &group->positions, struct position)
+            if (position->committed && position->value.offset >= 0)
+                visitor->position(visitor->owner, position->topic_id, position->partition,
+                                  position->value.offset);
+    }
+}
+
 void admin_delete_group(struct groups *groups, struct shard_call *call)
 {
     struct group *group = groups_find(groups, call->key);

@@ -18,6 +18,15 @@
 
 extern const struct shard_kind groups_kind;
 
+/* Is shown each group, and after it that group's committed positions. */
+struct groups_visitor {
+    void (*group)(void *owner, struct slice name, size_t members);
+    void (*position)(void *owner, struct uuid topic_id, int32_t partition, int64_t offset);
+    void *owner;
+};
+
+void groups_visit(const struct shard *shard, const struct groups_visitor *visitor);
+
 struct groups_fetch {
     const struct offset_fetch_request *request;
     const struct offset_fetch_request_group *group;

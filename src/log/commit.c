@@ -1,6 +1,7 @@
 /* Group commit. While one round is being flushed, the next gathers everything
  * that arrives. A round flushes the segments that took large appends, and then
  * one journal block, which holds the small appends and says how far the others go. */
+#include "base/clock.h"
 #include "base/disk.h"
 #include "base/notice.h"
 #include "log/internal.h"
@@ -26,6 +27,7 @@ struct round {
     struct journal_write block;
     enum { ROUND_DONE, ROUND_NO_SPACE, ROUND_FAILED } result;
     struct error error;
+    int64_t took_us;
 
     struct segment_list pinned;
     ARRAY(struct promise {
@@ -136,6 +138,7 @@ static void write_round(void *owner)
 {
     struct commit *commit = owner;
     struct round *round = &commit->round;
+    int64_t began_us = clock_steady_us();
     round->result = ROUND_FAILED;
     if (round->fds.count > 1)
         ARRAY_EACH (fd, round->fds)
@@ -159,6 +162,7 @@ static void write_round(void *owner)
         error_system(&round->error, "cannot flush the journal");
     } else {
         round->result = ROUND_DONE;
+        round->took_us = clock_steady_us() - began_us;
     }
 }
 
@@ -199,6 +203,10 @@ static void end_round(void *owner)
         timer_start(&commit->retry, store->loop, FULL_DISK_RETRY_MS, submit_round, commit);
         return;
     }
+    if (round->result == ROUND_DONE && store->options.flush_times)
+        histogram_add(store->options.flush_times, round->took_us);
+    if (round->result == ROUND_DONE && commit->stalled)
+        notice("the journal has room again, and writes go on");
     if (round->result == ROUND_DONE)
         round->block.file->flushed_size = round->block.file_size;
     else

@@ -7,6 +7,7 @@
  * from damage. Checkpoints write each log's state, and keep the journal short. */
 #pragma once
 
+#include "base/histogram.h"
 #include "log/log.h"
 
 struct store;
@@ -15,7 +16,8 @@ struct store_options {
     const char *directory; /* which exists, and whose lock the caller holds */
     int open_files_max;    /* segments kept open; at least 4 */
     int64_t producer_expiry_ms;
-    size_t cleaner_keys_max; /* that one cleaning holds in memory; 0 for the usual */
+    size_t cleaner_keys_max;       /* that one cleaning holds in memory; 0 for the usual */
+    struct histogram *flush_times; /* or NULL */
 
     /* The log's flushed offset, start, health or busy flag has changed. */
     void (*changed)(void *owner, struct log *log);

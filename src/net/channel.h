@@ -49,6 +49,9 @@ struct channel_events {
     /* Optional: whether a frame that is not small may have its memory. If not, the owner should
      * pause the channel, which meanwhile takes only what has come, and asks again at each read. */
     bool (*has_room)(void *owner, size_t size);
+
+    /* For another protocol: whatever a read brings is given as a frame. */
+    bool unframed;
 };
 
 /* Looks the host up and tries its addresses in turn. Frames can be queued at once. */

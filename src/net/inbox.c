@@ -48,6 +48,10 @@ static bool start_frame(struct inbox *inbox, const struct channel_events *events
 static bool distribute(struct inbox *inbox, struct slice bytes, const struct channel_events *events,
                        void *owner, struct error *error)
 {
+    if (events->unframed) {
+        make_room(inbox, bytes.size, events, owner);
+        *inbox->partial = (struct frame){.size = bytes.size};
+    }
     while (bytes.size > 0) {
         struct frame *frame = inbox->partial;
         size_t wanted = (frame ? frame->size : sizeof inbox->length) - inbox->filled;

@@ -1,5 +1,4 @@
-#include "base/clock.h"
-#include "base/notice.h"
+#include "base/hush.h"
 #include "net/account.h"
 #include "net/socket.h"
 
@@ -19,7 +18,7 @@ struct listener {
     int fd;
     uv_poll_t poll;
     struct timer rest;
-    int64_t quiet_until_ms;
+    struct hush hush;
 };
 
 static struct address describe(const struct sockaddr_storage *socket_address, socklen_t size)
@@ -39,10 +38,7 @@ static void rest(struct listener *listener)
 {
     struct error why;
     error_system(&why, "cannot accept connections");
-    if (clock_steady_ms() >= listener->quiet_until_ms) {
-        notice("%s; raise the limit on open files", why.message);
-        listener->quiet_until_ms = clock_steady_ms() + MINUTE_MS;
-    }
+    hush_notice(&listener->hush, "%s; raise the limit on open files", why.message);
     uv_poll_stop(&listener->poll);
     timer_start(&listener->rest, listener->loop, REST_MS, resume, listener);
 }

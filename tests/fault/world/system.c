@@ -15,6 +15,11 @@ int64_t clock_steady_ms(void)
     return BOOTED_MS + world.now_us / 1000;
 }
 
+int64_t clock_steady_us(void)
+{
+    return BOOTED_MS * 1000 + world.now_us;
+}
+
 int64_t clock_wall_ms(void)
 {
     int64_t shift_ms = world.running ? world.running->machine->clock_shift_ms : 0;
