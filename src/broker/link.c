@@ -82,6 +82,14 @@ bool link_may_be_behind(const struct link *link)
            (was_held_up(link) || clock_steady_ms() < link->doubt_until_ms);
 }
 
+/* A large state may need a longer wait for the registration's answer. But while a standby may be
+ * taking over from a frozen coordinator, a long wait there would get this broker given up. */
+static int64_t patience_ms(const struct link *link)
+{
+    int tries_each = link->broker->options.coordinators.addresses.count > 1 ? 4 : 1;
+    return SILENCE_MS * (link->status == LINK_UP ? 1 : 1 + link->silences / tries_each % 4);
+}
+
 static void beat(void *owner)
 {
     struct link *link = owner;
@@ -90,8 +98,7 @@ static void beat(void *owner)
     if (now_ms - link->beat_ms > 2 * BEAT_MS)
         link->heard_ms = now_ms;
     note_beat(link);
-    int64_t patience_ms = SILENCE_MS * (link->status == LINK_UP ? 1 : 1 + link->silences % 4);
-    if (now_ms - link->heard_ms > patience_ms && link->broker->service == NULL) {
+    if (now_ms - link->heard_ms > patience_ms(link) && link->broker->service == NULL) {
         struct error why;
         error_set(&why, ERROR_RETRY, "it does not answer");
         link->silences++;

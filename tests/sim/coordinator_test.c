@@ -177,7 +177,7 @@ SEEDED_TEST(leaders_serve_while_the_coordinator_is_away_and_stay_when_it_returns
     story_end("a");
 }
 
-SEEDED_TEST(kip_380_a_standby_takes_over_with_no_election_and_the_deposed_one_stays_out, 4)
+SEEDED_TEST(kip_380_a_standby_takes_over_with_no_election_and_the_deposed_one_stays_out, 12)
 {
     fleet_begin(seed, (struct fleet_plan){.brokers = 3, .coordinators = 2});
     ask_create((struct topic_plan){.name = "t", .assigned = BROKERS(1, 2, 3)});
