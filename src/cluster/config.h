@@ -31,6 +31,7 @@ struct config {
     int64_t broker_session_timeout_ms;
     int64_t default_replication_factor;
     int64_t delete_topic;
+    int64_t group_initial_delay_ms;
     int64_t group_max_session_timeout_ms;
     int64_t group_max_size;
     int64_t group_min_session_timeout_ms;
@@ -116,7 +117,8 @@ bool config_is_throttle(struct slice name);
 /* Whether it can change while the cluster runs. */
 static inline bool config_is_alterable(const struct config_key *key)
 {
-    return key->scope == SCOPE_TOPIC || config_is_throttle(slice_text(key->name));
+    return key->scope == SCOPE_TOPIC || key->offset == offsetof(struct config, ignored) ||
+           config_is_throttle(slice_text(key->name));
 }
 
 struct config config_defaults(void);

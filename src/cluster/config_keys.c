@@ -94,6 +94,7 @@ const struct config_key config_keys[] = {
     CLUSTER("broker.session.timeout.ms", INT(broker_session_timeout_ms, "3000", 1000, INT32_MAX)),
     CLUSTER("default.replication.factor", INT(default_replication_factor, "3", 1, REPLICAS_MAX)),
     CLUSTER("delete.topic.enable", BOOLEAN(delete_topic, "true")),
+    CLUSTER("group.initial.rebalance.delay.ms", INT(group_initial_delay_ms, "0", 0, INT32_MAX)),
     CLUSTER("group.max.session.timeout.ms",
             INT(group_max_session_timeout_ms, "1800000", 1, INT32_MAX)),
     CLUSTER("group.max.size", INT(group_max_size, "10000", 1, 10000)),
@@ -117,6 +118,9 @@ const struct config_key config_keys[] = {
     BROKER(FOLLOWER_RATE, LONG(follower_rate, NO_LIMIT, 0)),
     BROKER(LEADER_RATE, LONG(leader_rate, NO_LIMIT, 0)),
     BROKER(DIRECTORY_RATE, LONG(ignored, NO_LIMIT, 0)),
+    /* Tools and test suites change these two while running. They tune what is not here. */
+    BROKER("background.threads", INT(ignored, "10", 1, INT32_MAX)),
+    BROKER("sasl.kerberos.min.time.before.relogin", LONG(ignored, "60000", 0)),
     BROKER("producer.id.expiration.ms", INT(producer_id_expiration_ms, "86400000", 1, INT32_MAX)),
     BROKER("socket.request.max.bytes", INT(socket_request_max_bytes, "104857600", 1024, GIB)),
     {0},

@@ -35,6 +35,8 @@ struct group {
     size_t joined;            /* members whose JoinGroup waits */
     size_t size_bytes;        /* of what the members said when joining */
 
+    int64_t gathering_ends_ms; /* at the latest, while its first members wait for more; or 0 */
+
     struct list listeners; /* heartbeats that wait for a rebalance */
     struct alarm deadline; /* of the rebalance; if it is empty, for forgetting it */
 

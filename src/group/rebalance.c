@@ -3,7 +3,8 @@
  *   Empty -> Joining -> Syncing -> Stable       a member comes or goes: back to Joining
  *
  * Joining ends as soon as every member has joined, and Syncing when the leader has
- * sent the assignments, which are stored before anybody hears of them. */
+ * sent the assignments, which are stored before anybody hears of them. Only from Empty,
+ * and with group.initial.rebalance.delay.ms, does Joining wait for members that nobody knows of. */
 #include "group/internal.h"
 
 /* Just under the three seconds that clients leave between heartbeats. */
@@ -133,6 +134,7 @@ void rebalance_answer_join(const struct member *member, struct shard_call *call)
 static void end_joining(struct group *group)
 {
     group->generation = group->generation % INT32_MAX + 1;
+    group->gathering_ends_ms = 0;
     if (group->members.count == 0) {
         group->state = GROUP_EMPTY;
         alarm_cancel(&group_shard(group)->alarms, &group->deadline);
@@ -156,7 +158,7 @@ static void end_joining(struct group *group)
 
 static void end_joining_if_all_are_there(struct group *group)
 {
-    if (group->joined == group->members.count)
+    if (group->joined == group->members.count && (group->joined == 0 || !group->gathering_ends_ms))
         end_joining(group);
 }
 
@@ -179,9 +181,17 @@ static void on_deadline(struct alarm *alarm)
 
 void rebalance_join(struct member *member, struct shard_call *call)
 {
-    rebalance_begin(member->group);
+    struct group *group = member->group;
+    struct shard *shard = group_shard(group);
+    int64_t delay_ms = shard->cluster->config.group_initial_delay_ms;
+    if (group->state == GROUP_EMPTY && delay_ms > 0)
+        group->gathering_ends_ms = shard->now_ms + MAX(member->said.rebalance_timeout_ms, 1);
+    rebalance_begin(group);
     keep_call(member, call);
-    end_joining_if_all_are_there(member->group);
+    if (group->gathering_ends_ms)
+        alarm_set(&shard->alarms, &group->deadline,
+                  MIN(shard->now_ms + delay_ms, group->gathering_ends_ms), on_deadline);
+    end_joining_if_all_are_there(group);
 }
 
 static void answer_sync(const struct member *member, struct shard_call *call)

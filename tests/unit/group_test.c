@@ -161,6 +161,36 @@ TEST(a_first_member_gets_its_id_and_then_starts_at_once)
     stage_end();
 }
 
+TEST(with_an_initial_delay_the_first_members_wait_until_no_more_come)
+{
+    begin();
+    stage.cluster.config.group_initial_delay_ms = 3000;
+    join(a);
+    stage_pass(2999);
+    join(b);
+    stage_pass(2999);
+    EXPECT("");
+    stage_pass(1);
+    EXPECT("a leads 1 of 2 by range; b is in 1");
+    leave(b);
+    join(a);
+    EXPECT("b: ok; a leads 2 of 1 by range");
+    stage_end();
+}
+
+TEST(an_initial_delay_ends_with_the_rebalance_timeout_or_the_last_member)
+{
+    begin();
+    stage.cluster.config.group_initial_delay_ms = INT32_MAX;
+    shard_withdraw(stage.shard, &join(b)->call);
+    CHECK(slice_is(describe()->state, "Empty"));
+    EXPECT("b: REBALANCE_IN_PROGRESS");
+    join(a);
+    stage_pass(asks_join(a, ARENA)->rebalance_timeout_ms);
+    EXPECT("a leads 2 of 1 by range");
+    stage_end();
+}
+
 TEST(an_id_that_is_never_used_holds_nobody_up_and_lapses)
 {
     begin();
