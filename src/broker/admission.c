@@ -65,20 +65,29 @@ void admission_check_records(struct admission *admission, struct record_reader *
                        holds_own_positions(admission, reader);
 }
 
-static bool times_in_range(const struct record_summary *summary, const struct config *config)
+static void take_rules(struct admission *admission, const struct config *config)
 {
-    if (config->timestamp_before_max_ms == INT64_MAX && config->timestamp_after_max_ms == INT64_MAX)
-        return true;
-    int64_t now_ms = clock_wall_ms();
-    return summary->max_timestamp_ms < 0 ||
-           (summary->min_timestamp_ms >= now_ms - config->timestamp_before_max_ms &&
-            summary->max_timestamp_ms - now_ms <= config->timestamp_after_max_ms);
+    bool any_time =
+        config->timestamp_type == TIMESTAMP_LOG_APPEND || admission->summary.max_timestamp_ms < 0 ||
+        MIN(config->timestamp_before_max_ms, config->timestamp_after_max_ms) == INT64_MAX;
+    int64_t now_ms = any_time ? 0 : clock_wall_ms();
+    admission->needs_keys = config->cleanup_policy & CLEANUP_COMPACT;
+    admission->earliest_ms = any_time ? INT64_MIN : now_ms - config->timestamp_before_max_ms;
+    admission->latest_ms =
+        any_time ? INT64_MAX : now_ms + MIN(config->timestamp_after_max_ms, INT64_MAX - now_ms);
+    admission->has_rules = admission->needs_keys || !any_time;
+}
+
+static bool in_time(const struct admission *admission, int64_t first_ms, int64_t last_ms)
+{
+    return first_ms >= admission->earliest_ms && last_ms <= admission->latest_ms;
 }
 
 void admission_finish(struct admission *admission, const struct config *config)
 {
     struct batch *batch = &admission->batch;
     bool append_time = config->timestamp_type == TIMESTAMP_LOG_APPEND;
+    take_rules(admission, config);
     if (config->mirror_enable) {
         admission_refuse(
             admission, KAFKA_POLICY_VIOLATION,
@@ -86,10 +95,11 @@ void admission_finish(struct admission *admission, const struct config *config)
     } else if ((int64_t)batch->size > config->max_message_bytes) {
         admission_refuse(admission, KAFKA_MESSAGE_TOO_LARGE,
                          "the batch is larger than max.message.bytes");
-    } else if (config->cleanup_policy & CLEANUP_COMPACT && !admission->summary.all_keyed) {
+    } else if (admission->needs_keys && !admission->summary.all_keyed) {
         admission_refuse(admission, KAFKA_INVALID_RECORD,
                          "a compacted topic takes only records that have a key");
-    } else if (!append_time && !times_in_range(&admission->summary, config)) {
+    } else if (!in_time(admission, admission->summary.min_timestamp_ms,
+                        admission->summary.max_timestamp_ms)) {
         admission_refuse(admission, KAFKA_INVALID_TIMESTAMP,
                          "a timestamp is outside the topic's range");
     } else if (append_time || batch->max_timestamp_ms != admission->summary.max_timestamp_ms) {
@@ -100,4 +110,27 @@ void admission_finish(struct admission *admission, const struct config *config)
             (int16_t)(batch->attributes | (append_time ? BATCH_LOG_APPEND_TIME : 0));
         batch_seal(batch, admission->bytes);
     }
+}
+
+void admission_name_culprits(const struct admission *admission, size_t *room_bytes,
+                             struct produce_response_partition *answer, struct arena *arena)
+{
+    if (!admission->has_rules || *room_bytes == 0 ||
+        (admission->code != KAFKA_INVALID_RECORD && admission->code != KAFKA_INVALID_TIMESTAMP))
+        return;
+    struct record_reader reader = {.unpacked_max_bytes = *room_bytes};
+    bool whole = record_reader_open(&reader, &admission->batch, &(struct error){0});
+    size_t used_bytes = reader.unpacked.size;
+    for (struct record record; whole && record_next(&reader, &record);) {
+        if ((record.key.data || !admission->needs_keys) &&
+            in_time(admission, record.timestamp_ms, record.timestamp_ms))
+            continue;
+        WIRE_PUSH(arena, produce_response_record_error, answer->record_errors)->batch_index =
+            (int32_t)(record.offset - admission->batch.base_offset);
+        used_bytes += sizeof *answer->record_errors.items;
+        whole = used_bytes <= *room_bytes;
+    }
+    answer->record_errors.count = whole ? answer->record_errors.count : 0;
+    *room_bytes = whole ? *room_bytes - MIN(used_bytes, *room_bytes) : 0;
+    record_reader_free(&reader);
 }

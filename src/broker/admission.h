@@ -11,6 +11,10 @@ struct admission {
     struct record_summary summary;
     struct slice shipper; /* for positions: the transactional id that should own them all */
     bool owned;
+    bool has_rules; /* the next three, which the topic sets for each record */
+    bool needs_keys;
+    int64_t earliest_ms;
+    int64_t latest_ms;
     enum kafka_error code;
     const char *why; /* a constant, unless `code` is KAFKA_NONE */
 };
@@ -24,6 +28,12 @@ void admission_check_records(struct admission *admission, struct record_reader *
 /* The checks that depend on the topic. It also sets the batch's time, if the topic or the
  * records say otherwise than the header. */
 void admission_finish(struct admission *admission, const struct config *config);
+
+/* If admission_finish() refused the batch for some of its records, lists those, so that the client
+ * can tell them from the rest. It lists all or none, and takes from `room_bytes` what it unpacks
+ * and writes. */
+void admission_name_culprits(const struct admission *admission, size_t *room_bytes,
+                             struct produce_response_partition *answer, struct arena *arena);
 
 static inline void admission_refuse(struct admission *admission, enum kafka_error code,
                                     const char *why)

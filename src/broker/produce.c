@@ -11,6 +11,8 @@
 #define USUAL_RATIO_MAX 64
 #define USUAL_UNPACKED_MAX_BYTES (32 * MIB)
 #define UNPACKED_MAX_BYTES (256 * MIB)
+/* The loop does this work, for a refused request. It covers a client's usual batch of 1 MB. */
+#define CULPRITS_MAX_BYTES (2 * MIB)
 #define ABORTABLE_VERSION 11
 #define ADDING_VERSION 12
 
@@ -291,12 +293,14 @@ static void append_all(struct request *request)
     const struct produce_request *body = request->body;
     struct produce *produce = request->work;
     bool failed = false;
+    size_t room_bytes = CULPRITS_MAX_BYTES;
     produce->waiting = 1; /* for this loop, since a later append can end an earlier part's wait */
     for (struct part *part = produce->parts; part < produce->parts + produce->count; part++) {
         append_part(part, body->acks);
         track_refusal(part, part->admission.code);
         if (part->admission.code != KAFKA_NONE) {
             refuse_part(part, !failed);
+            admission_name_culprits(&part->admission, &room_bytes, part->answer, &request->arena);
             failed = true;
         }
     }

@@ -250,3 +250,21 @@ assert_refuses() {
     assert_output --partial ' error_code=37 '
     assert_fails 1 wide mq-topic describe wide
 }
+
+@test "a batch that is refused for some of its records names them, unless there are too many" {
+    mq-topic create keyed --set cleanup.policy=compact --set message.timestamp.after.max.ms=0
+    indexes() { probe "$(produce_step keyed "$@")" | grep -o ' \(error_code\|batch_index\)=[0-9]*' | xargs; }
+    assert_prints 'error_code=87 batch_index=1 batch_index=3' indexes k:a,b,k:c,d
+    assert_prints 'error_code=87 batch_index=0' indexes a,k:b records.codec=zstd
+    assert_prints 'error_code=32 batch_index=1' indexes k:a,k:b@99999999999999
+    assert_prints 'error_code=87' indexes 'k:a*3000000,b' records.codec=zstd
+    assert_prints 'error_code=87' indexes "$(printf ',%.0s' {1..100000})"
+    assert_prints 'error_code=0' indexes k:a
+}
+
+@test "Kafka's settings of a broker that have no effect here can be changed while it runs" {
+    run -0 probe 'alter_configs 2 resource_type=4 resource_name=1 name=background.threads value=9' \
+        'describe_configs 4 resource_type=4 resource_name=1 configuration_keys=background.threads'
+    assert_line --index 0 --partial ' error_code=0 '
+    assert_line --index 1 --partial ' value=9 read_only=0 config_source=2 '
+}
