@@ -90,12 +90,14 @@ struct slice file_read_fact(const char *path, char *line, int size)
     return slice_trim(slice_text(read ? line : ""));
 }
 
-static bool write_whole(const char *path, struct slice contents, bool flush, struct error *error)
+static bool write_whole(const char *path, struct slice contents, bool to_flush, struct error *error)
 {
     int fd = disk_open(path, DISK_REPLACE);
     if (fd < 0)
         return error_system(error, "cannot create %s", path);
-    bool written = disk_write(fd, contents, 0) && (!flush || disk_flush(fd));
+    bool written = disk_write(fd, contents, 0);
+    if (written && to_flush)
+        disk_start_flush(fd);
     disk_close(fd);
     if (!written) {
         error_system(error, "cannot write %s", path);
@@ -109,14 +111,30 @@ bool file_write(const char *path, struct slice contents, struct error *error)
     return write_whole(path, contents, false, error);
 }
 
+static struct path draft_of(const char *path)
+{
+    return path_format("%s.new", path);
+}
+
+bool file_draft(const char *path, struct slice contents, struct error *error)
+{
+    return write_whole(draft_of(path).text, contents, true, error);
+}
+
+bool file_adopt_draft(const char *path, struct error *error)
+{
+    struct path draft = draft_of(path);
+    if (!file_flush(draft.text, error)) {
+        disk_remove(draft.text);
+        return false;
+    }
+    return disk_rename(draft.text, path) || error_system(error, "cannot rename %s", draft.text);
+}
+
 bool file_replace(const char *path, struct slice contents, struct error *error)
 {
-    struct path draft = path_format("%s.new", path);
-    if (!write_whole(draft.text, contents, true, error))
-        return false;
-    if (!disk_rename(draft.text, path))
-        return error_system(error, "cannot rename %s", draft.text);
-    return file_flush_directory(path_parent(path).text, error);
+    return file_draft(path, contents, error) && file_adopt_draft(path, error) &&
+           file_flush_directory(path_parent(path).text, error);
 }
 
 bool file_flush(const char *path, struct error *error)

@@ -36,6 +36,11 @@ bool file_write(const char *path, struct slice contents, struct error *error);
 /* After a crash at any moment the file holds the old contents or the new. */
 bool file_replace(const char *path, struct slice contents, struct error *error);
 
+/* The same in three steps, of which the last is to flush the directory. Files that take each step
+ * together share the file system's waits. */
+bool file_draft(const char *path, struct slice contents, struct error *error);
+bool file_adopt_draft(const char *path, struct error *error);
+
 bool file_flush(const char *path, struct error *error);
 bool file_flush_directory(const char *path, struct error *error);
 

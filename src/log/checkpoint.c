@@ -107,8 +107,7 @@ static void end(void *owner)
 static void write_snapshots(void *owner)
 {
     struct checkpoint *checkpoint = owner;
-    for (int i = 0; i < checkpoint->snapshot_count; i++)
-        snapshot_write(&checkpoint->snapshots[i]);
+    snapshot_write(checkpoint->snapshots, checkpoint->snapshot_count);
 }
 
 static void step(void *owner)

@@ -114,7 +114,7 @@ static void end_cleaning(struct cleaning *cleaning)
 
 static void write_state(void *owner)
 {
-    snapshot_write(&((struct cleaning *)owner)->snapshot);
+    snapshot_write(&((struct cleaning *)owner)->snapshot, 1);
 }
 
 static bool may_go_on(const struct cleaning *cleaning)

@@ -166,7 +166,7 @@ static bool save(struct log *log, enum log_health health, struct error *error)
     log->health = health;
     struct snapshot snapshot;
     snapshot_take(&snapshot, log);
-    snapshot_write(&snapshot);
+    snapshot_write(&snapshot, 1);
     bool written = snapshot.written;
     *error = snapshot.error;
     snapshot_finish(&snapshot);

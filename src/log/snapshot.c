@@ -61,46 +61,78 @@ static void save_index(struct unsaved *unsaved, const char *directory)
     unsaved->index_saved = index_save(&unsaved->index, directory, &unsaved->facts);
 }
 
-static bool flush_segment(struct snapshot *snapshot, const struct unsaved *unsaved)
+/* With `wait` false it only starts to. */
+static bool flush_segment(struct snapshot *snapshot, const struct unsaved *unsaved, bool wait)
 {
     struct path path =
         format_segment_file(snapshot->log->directory, &unsaved->facts, FORMAT_SEGMENT);
     int fd = disk_open(path.text, DISK_READ);
     if (fd < 0) /* a reader will report a missing one */
         return errno == ENOENT || error_system(&snapshot->error, "cannot open %s", path.text);
-    snapshot->fatal = !store_flush_segment(snapshot->log->store, fd);
+    if (wait)
+        snapshot->fatal = !store_flush_segment(snapshot->log->store, fd);
+    else
+        disk_start_flush(fd);
     disk_close(fd);
     return !snapshot->fatal || error_system(&snapshot->error, "cannot flush %s", path.text);
 }
 
-static bool write_files(struct snapshot *snapshot)
+static struct path state_path(const struct snapshot *snapshot)
 {
-    const char *directory = snapshot->log->directory;
-    struct error *error = &snapshot->error;
-    if (!disk_make_directory(directory) && errno != EEXIST)
-        return error_system(error, "cannot create %s", directory);
-    bool new_segment = false;
-    ARRAY_EACH (unsaved, snapshot->segments) {
-        if (!flush_segment(snapshot, unsaved))
-            return false;
-        save_index(unsaved, directory);
-        new_segment |= unsaved->is_new;
-    }
-    /* The state must not reach the disk before the files that it names. */
-    if ((new_segment && !file_flush_directory(directory, error)) ||
-        (snapshot->first && !file_flush_directory(snapshot->log->store->directory, error)))
-        return false;
-    return file_replace(path_format("%s/" LOG_STATE_FILE, directory).text,
-                        buffer_slice(&snapshot->state), error);
+    return path_format("%s/" LOG_STATE_FILE, snapshot->log->directory);
 }
 
-void snapshot_write(struct snapshot *snapshot)
+static bool begin_writing(struct snapshot *snapshot)
 {
-    snapshot->written = write_files(snapshot);
-    const struct error *error = &snapshot->error;
-    if (!snapshot->written && !error_is_disk_full(error) && error->number != EMFILE &&
-        error->number != ENFILE)
-        snapshot->fatal = true;
+    const char *directory = snapshot->log->directory;
+    if (!disk_make_directory(directory) && errno != EEXIST)
+        return error_system(&snapshot->error, "cannot create %s", directory);
+    ARRAY_EACH (unsaved, snapshot->segments)
+        if (!flush_segment(snapshot, unsaved, false))
+            return false;
+    return file_draft(state_path(snapshot).text, buffer_slice(&snapshot->state), &snapshot->error);
+}
+
+/* The state must not reach the disk before the files that it names. */
+static bool flush_named_files(struct snapshot *snapshot)
+{
+    const struct log *log = snapshot->log;
+    bool new_segment = false;
+    ARRAY_EACH (unsaved, snapshot->segments) {
+        if (!flush_segment(snapshot, unsaved, true))
+            return false;
+        new_segment |= unsaved->is_new;
+    }
+    return (!new_segment || file_flush_directory(log->directory, &snapshot->error)) &&
+           (!snapshot->first || file_flush_directory(log->store->directory, &snapshot->error));
+}
+
+static bool adopt_state(struct snapshot *snapshot)
+{
+    ARRAY_EACH (unsaved, snapshot->segments)
+        save_index(unsaved, snapshot->log->directory);
+    return file_adopt_draft(state_path(snapshot).text, &snapshot->error);
+}
+
+static bool make_state_last(struct snapshot *snapshot)
+{
+    return file_flush_directory(snapshot->log->directory, &snapshot->error);
+}
+
+/* All take each step together, so that one commit of the file system's journal serves them all. */
+void snapshot_write(struct snapshot *snapshots, int count)
+{
+    static bool (*const steps[])(struct snapshot * snapshot) = {begin_writing, flush_named_files,
+                                                                adopt_state, make_state_last};
+    for (size_t step = 0; step < COUNT_OF(steps); step++) {
+        for (struct snapshot *each = snapshots; each < snapshots + count; each++) {
+            if (step > 0 && !each->written)
+                continue;
+            each->written = steps[step](each);
+            each->fatal |= !each->written && !error_is_disk_full(&each->error) &&
+                           each->error.number != EMFILE && each->error.number != ENFILE;
+        }
+    }
 }
 
 void snapshot_finish(struct snapshot *snapshot)

@@ -24,8 +24,8 @@ struct snapshot {
 
 void snapshot_take(struct snapshot *snapshot, struct log *log);
 
-/* Flushes the segments that have grown, then replaces the state file. */
-void snapshot_write(struct snapshot *snapshot);
+/* For each, flushes the segments that have grown, then replaces the state file. */
+void snapshot_write(struct snapshot *snapshots, int count);
 
 /* If it was not written, the log stays due for another. */
 void snapshot_finish(struct snapshot *snapshot);

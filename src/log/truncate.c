@@ -126,7 +126,7 @@ static void cut_files(void *owner)
     /* The index goes first and for good: it would point into whatever is written next. */
     if (cut->last.size > 0)
         disk_remove(format_segment_file(directory, &cut->last, FORMAT_INDEX).text);
-    snapshot_write(snapshot);
+    snapshot_write(snapshot, 1);
     if (snapshot->written)
         snapshot->fatal = !remove_segments_beyond(cut, &snapshot->error) ||
                           !file_flush_directory(directory, &snapshot->error) ||
