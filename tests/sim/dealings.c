@@ -2,6 +2,7 @@
 
 #include "broker/host.h"
 #include "record/marker.h"
+#include "sim/chaos.h"
 
 void dealings_open(enum kafka_coordinator_kind kind)
 {
@@ -37,8 +38,9 @@ static void compact_eagerly(const char *topic)
 void dealings_begin_at_random(uint64_t seed, int32_t partitions)
 {
     struct dice dice = {seed};
+    int brokers = (int)(dice_one_in(&dice, 6) ? 1 : dice_between(&dice, 3, 4));
     fleet_begin(seed, (struct fleet_plan){
-                          .brokers = (int)(dice_one_in(&dice, 6) ? 1 : dice_between(&dice, 3, 4)),
+                          .brokers = brokers,
                           .coordinators = (int)dice_between(&dice, 1, 2),
                           .settings = DEALINGS_SETTINGS " replica.lag.time.max.ms=1500 "
                                                         "broker.session.timeout.ms=2000 "
@@ -49,6 +51,8 @@ void dealings_begin_at_random(uint64_t seed, int32_t partitions)
     dealings_open(KAFKA_COORDINATOR_TRANSACTION);
     compact_eagerly(OFFSETS);
     compact_eagerly(TRANSACTIONS);
+    chaos_begin((struct chaos_plan){
+        .loss = brokers > 1 ? (enum chaos_loss)dice_below(&dice, LOSS_KINDS) : LOSE_NOTHING});
 }
 
 static bool is_served(const char *topic)

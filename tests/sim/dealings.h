@@ -15,8 +15,8 @@ void dealings_open(enum kafka_coordinator_kind kind);
 /* Moves an internal topic, and waits until the first of those brokers leads it. */
 void dealings_place(const char *topic, struct broker_set replicas);
 
-/* Begins a fleet for chaos.h, with the topic "t". Its internal topics are compacted all the time.
- */
+/* Begins a fleet with the topic "t", and chaos.h for it. Its internal topics are compacted all the
+ * time. */
 void dealings_begin_at_random(uint64_t seed, int32_t partitions);
 
 /* Asks the leader of partition 0 of `topic`, once there is one. The result is the response. */

@@ -189,7 +189,6 @@ SEEDED_TEST(a_partition_has_one_owner_a_generation_and_no_acknowledged_commit_is
                                          .self = {.instance = instances[i], .session_ms = 2000}};
         dealer_start(&run.readers[i].dealer);
     }
-    chaos_begin((struct chaos_plan){LOSE_NOTHING, false});
     chaos_run(FAULTS_MS);
     chaos_end();
 

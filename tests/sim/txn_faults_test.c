@@ -280,7 +280,6 @@ SEEDED_TEST(a_transaction_is_seen_whole_with_its_position_or_not_at_all_and_none
         dealer_start(&run.writers[i].dealer);
         dealer_start(&run.readers[i].dealer);
     }
-    chaos_begin((struct chaos_plan){LOSE_NOTHING, false});
     chaos_run(FAULTS_MS);
     chaos_end();
 
