@@ -252,9 +252,7 @@ void partitions_doubt_unflushed(struct broker *broker)
     size_t position = 0;
     for (struct log *log;
          !store_was_closed(broker->store) && (log = store_next(broker->store, &position));) {
-        const struct cluster_topic *topic = cluster_topic_by_id(&broker->cluster, log->id.topic_id);
-        bool flushes = topic && (topic->config.flush_messages == 1 || topic->config.flush_ms == 0);
-        if (!flushes && log->health == LOG_HEALTHY)
+        if (log->laxity != LOG_STRICT && log->health == LOG_HEALTHY)
             log_set_health(log, LOG_SUSPECT);
     }
 }

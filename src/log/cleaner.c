@@ -241,7 +241,7 @@ static void begin_step(struct cleaning *cleaning)
 void cleaner_consider(struct log *log, int64_t now_ms)
 {
     const struct log_settings *settings = &log->settings;
-    if (!settings->compaction.enabled || log->segments.count == 0)
+    if (!settings->compaction.enabled || log->segments.count == 0 || log_has_unwritten(log))
         return;
     /* No append may come to close it. */
     struct segment *last = ARRAY_LAST(log->segments);

@@ -303,6 +303,8 @@ void commit_rest(struct store *store)
     if (commit_idle(store) && !commit->used && store->journal.entries.size == 0) {
         buffer_free(&commit->round.block.bytes);
         buffer_free(&store->journal.entries);
+        if (store->journal.ends_in_entries)
+            commit_request(store);
     }
     commit->used = false;
 }

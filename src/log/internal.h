@@ -75,6 +75,8 @@ void log_write_note(struct log *log);
 void log_notice_damage(const struct error *error);
 void log_report_damage(struct log *log, const struct error *error);
 bool log_flushes_each(const struct log *log);
+bool log_has_unwritten(const struct log *log); /* see struct segment */
+void log_review_laxity(struct log *log);
 
 /* The index of the first segment that ends after `offset`, or their count. */
 int32_t log_segment_after(const struct log *log, int64_t offset);
@@ -90,9 +92,10 @@ void commit_flush(struct log *log);
 void commit_sync_log(struct log *log, loop_callback *done); /* store_sync(), with `log` as owner */
 void commit_journal(struct segment *segment, struct slice batches);
 bool commit_idle(const struct store *store);
-void commit_rest(
-    struct store *store); /* frees its buffers if they were not used since the last call */
 void commit_free(struct store *store);
+
+/* If no round has run since the last call: frees the buffers, and adds the empty block. */
+void commit_rest(struct store *store);
 
 /* checkpoint.c */
 void checkpoint_start(struct store *store);

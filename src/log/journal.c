@@ -2,6 +2,7 @@
 
 #include "base/disk.h"
 #include "base/random.h"
+#include "record/checksum.h"
 
 #define MARGIN_BYTES (256 * KIB)
 
@@ -98,9 +99,11 @@ void journal_seal(struct journal *journal, struct journal_write *write)
         .settled = journal->settled,
         .closed = journal->closed,
         .entries = buffer_slice(&journal->entries),
+        .second_checksum = (int32_t)checksum_second_of(buffer_slice(&journal->entries)),
     };
     write->bytes.size = 0;
     stored_encode(&format_journal, &block, &write->bytes);
+    journal->ends_in_entries = journal->entries.size > 0;
     journal->entries.size = 0;
 
     int64_t size = (int64_t)write->bytes.size;

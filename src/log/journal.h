@@ -2,8 +2,9 @@
  *
  * A block is one flush. Each starts on a sector and is flushed before the next is
  * written, so only the last can be torn, and a bad block before a good one is
- * damage. The files are written over rather than appended to, which makes a
- * flush nearly twice as fast. */
+ * damage. So that damage to the last is not taken for a tear, a single flipped bit is put right,
+ * and an empty block follows when writing pauses. The files are written over rather than appended
+ * to, which makes a flush nearly twice as fast. */
 #pragma once
 
 #include "log/log.h"
@@ -29,6 +30,8 @@ struct journal {
     int64_t sequence; /* of the last entry */
     bool settled;     /* the previous generation is no longer needed */
     bool closed;
+    bool ends_in_entries;
+    bool mended;           /* as found: a bit had to be flipped back */
     bool damaged;          /* as found */
     struct buffer entries; /* for the next block */
 };

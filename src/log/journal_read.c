@@ -3,6 +3,7 @@
 #include "base/disk.h"
 #include "log/plausible.h"
 #include "log/window.h"
+#include "record/checksum.h"
 
 #include <errno.h>
 
@@ -12,6 +13,8 @@ struct reader {
     struct window window;
     struct journal_block last; /* its generation is 0 if the file has no block */
     int64_t end;               /* of the last block */
+    struct buffer copy;        /* of a block that is being mended */
+    bool mended;
     bool damaged;
 };
 
@@ -46,6 +49,43 @@ static bool visit_entries(const struct visit *visit, struct slice bytes)
     return true;
 }
 
+/* Reads the block at `position` as if it had that header, and returns its size or 0. */
+static size_t read_as(struct reader *reader, int64_t position, struct slice header, bool undo_flip,
+                      struct journal_block *block)
+{
+    size_t size = stored_claimed_size(&format_journal, header);
+    if (size == 0 || position + (int64_t)size > reader->window.limit)
+        return 0;
+    struct slice found = window_at(&reader->window, position, size);
+    if (found.size < size)
+        return 0;
+    reader->copy.size = 0;
+    buffer_append(&reader->copy, slice_make(found.data, size));
+    memcpy(reader->copy.data, header.data, header.size);
+    struct slice bytes = buffer_slice(&reader->copy);
+    bool sound = (!undo_flip || stored_undo_flip(reader->copy.data, size)) &&
+                 stored_decode(&format_journal, &bytes, block, NULL, &(struct error){0}) &&
+                 (uint32_t)block->second_checksum == checksum_second_of(block->entries);
+    return sound ? size : 0;
+}
+
+/* The same for a block that has one bit wrong, wherever. The file stays as it is. */
+static size_t read_mended(struct reader *reader, int64_t position, struct journal_block *block)
+{
+    uint8_t header[STORED_HEADER_BYTES];
+    struct slice found = window_at(&reader->window, position, sizeof header);
+    if (found.size < sizeof header)
+        return 0;
+    memcpy(header, found.data, sizeof header);
+    size_t size = read_as(reader, position, SLICE_OF(header), true, block);
+    for (size_t bit = 0; size == 0 && bit < 8 * sizeof header; bit++) {
+        header[bit / 8] ^= (uint8_t)(1 << bit % 8);
+        size = read_as(reader, position, SLICE_OF(header), false, block);
+        header[bit / 8] ^= (uint8_t)(1 << bit % 8);
+    }
+    return size;
+}
+
 /* Goes through the blocks that share the first one's salt, from the file's start to `limit`. */
 static bool read_blocks(struct reader *reader, int64_t limit, bool first_only,
                         const struct visit *visit, struct error *error)
@@ -63,13 +103,16 @@ static bool read_blocks(struct reader *reader, int64_t limit, bool first_only,
         bool valid = size > 0 && stored_decode(&format_journal, &bytes, &block, NULL, error);
         if (size > 0 && !valid && error->kind != ERROR_DATA && position == 0)
             return error_wrap(error, "cannot use %s", reader->path.text);
-        if (!valid || !plausible_block(&block) ||
+        bool mended =
+            !valid && position == reader->end && (size = read_mended(reader, position, &block)) > 0;
+        if (!(valid || mended) || !plausible_block(&block) ||
             (reader->last.generation > 0 && block.salt != reader->last.salt)) {
             position += JOURNAL_SECTOR_BYTES;
             continue;
         }
         reader->damaged |= position != reader->end || block.file_size > reader->window.limit;
         reader->damaged |= visit && !visit_entries(visit, block.entries);
+        reader->mended |= mended && visit;
         reader->last = block;
         reader->end = position += roundup((int64_t)size, JOURNAL_SECTOR_BYTES);
         if (first_only)
@@ -114,6 +157,7 @@ static bool replay(struct reader readers[2], const struct visit *visit, struct e
     journal->salt = newer->last.salt;
     journal->position = newer->end;
     journal->settled = newer->last.settled;
+    journal->mended = newer->mended || older->mended;
     journal->damaged = damaged || newer->damaged;
     journal->closed = newer->last.closed && !journal->damaged;
     return true;
@@ -126,7 +170,9 @@ bool journal_replay(struct journal *journal, const char *directory, journal_visi
     for (int i = 0; i < 2; i++)
         readers[i] = (struct reader){.path = journal_path(directory, i), .window.fd = -1};
     bool replayed = replay(readers, &(struct visit){journal, visit, owner}, error);
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++) {
         window_close(&readers[i].window);
+        buffer_free(&readers[i].copy);
+    }
     return replayed;
 }

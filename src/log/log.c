@@ -82,6 +82,7 @@ struct log_note log_describe(const struct log *log)
         .health = (int8_t)log->health,
         .has_state = log->has_state,
         .purged_offset = log->purged_offset,
+        .lax = log->laxity != LOG_STRICT,
     };
 }
 
@@ -100,22 +101,45 @@ bool log_flushes_each(const struct log *log)
     return log->settings.flush_messages <= 1 || log->settings.flush_ms == 0;
 }
 
+static void on_lax_noted(void *owner)
+{
+    struct log *log = owner;
+    log->laxity = LOG_LAX;
+    store_changed(log);
+}
+
+void log_review_laxity(struct log *log)
+{
+    if (log->laxity == LOG_STRICT && !log_flushes_each(log)) {
+        log->laxity = LOG_TURNING_LAX;
+        log_write_note(log);
+        commit_sync_log(log, on_lax_noted);
+    } else if (log->laxity == LOG_LAX && log_flushes_each(log) &&
+               log->flushed_offset >= MIN(log->lax_offset, log->end_offset)) {
+        log->laxity = LOG_STRICT;
+        log->needs_note = true;
+    }
+}
+
 void log_configure(struct log *log, const struct log_settings *settings)
 {
     bool was_sole = log->settings.sole;
     bool same_flushing = log->settings.flush_messages == settings->flush_messages &&
                          log->settings.flush_ms == settings->flush_ms;
+    if (!log_flushes_each(log))
+        log->lax_offset = log->end_offset;
     log->settings = *settings;
     log->size_checked_bytes = 0;
     if (was_sole != settings->sole)
         log_write_note(log);
     if (!same_flushing)
         commit_flush(log);
+    log_review_laxity(log);
 }
 
 int64_t log_safe_offset(const struct log *log)
 {
-    return log_flushes_each(log) ? log->flushed_offset : log->end_offset;
+    return log->laxity == LOG_LAX && !log_flushes_each(log) ? log->end_offset : log->flushed_offset;
 }
 
 int64_t log_stable_offset(const struct log *log)
@@ -168,6 +192,14 @@ void log_report_damage(struct log *log, const struct error *error)
     log_notice_damage(error);
     log_set_health(log, LOG_DAMAGED);
     store_changed(log);
+}
+
+bool log_has_unwritten(const struct log *log)
+{
+    ARRAY_EACH (segment, log->segments)
+        if ((*segment)->unwritten)
+            return true;
+    return false;
 }
 
 int32_t log_segment_after(const struct log *log, int64_t offset)

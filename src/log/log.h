@@ -17,6 +17,14 @@ enum log_health {
     LOG_LOST,    /* its files are gone */
 };
 
+/* Whether a power loss may take records that were acknowledged. That outlasts the settings which
+ * allow it, until those records are flushed. */
+enum log_laxity {
+    LOG_STRICT,
+    LOG_TURNING_LAX, /* none is acknowledged early until the journal says that it may be */
+    LOG_LAX,
+};
+
 struct compaction_settings {
     bool enabled;
     double dirty_ratio;
@@ -56,6 +64,7 @@ struct log {
     int64_t size_bytes;
     int64_t purged_offset; /* compaction may have removed tombstones and markers below it */
     enum log_health health;
+    enum log_laxity laxity;
     bool busy; /* being made or cut: no appends, reads or cuts until the store says it changed */
     struct log_settings settings;
     struct epochs epochs;
@@ -76,6 +85,7 @@ struct log {
     uint32_t cut_count;            /* tells work that began before a cut */
     int64_t journaled_bytes;       /* in the round being gathered */
     int64_t unflushed_records;     /* for flush.messages */
+    int64_t lax_offset;            /* the end, when it last stopped opting out */
     int64_t size_checked_bytes;    /* size_bytes when retention last looked */
     struct list_link commit_link;  /* wants a flush */
     struct list_link dirty_link;   /* differs from its state file */

@@ -33,6 +33,7 @@ static void run(void *owner)
         return;
     }
     scan.epochs = &query->epochs;
+    scan.window.patches = query->patches;
     if (query->index_from > 0) {
         index_load(&query->head, &scan, directory, query->index_from);
         const struct index_entry *entry = index_find(&query->head, query->key);
@@ -71,6 +72,7 @@ void query_start(struct query *query, struct segment *segment)
     const struct index_entry *entry = index_find(&segment->index, query->key);
     query->segment = segment_retain(segment);
     query->facts = segment->facts;
+    query->patches = segment->unwritten ? &segment->patches : NULL;
     query->start = entry ? *entry : scan_start_of(&segment->facts);
     query->index_from = entry ? 0 : segment->index_from;
     ARRAY_ASSIGN(query->epochs.starts, segment->log->epochs.starts);

@@ -15,6 +15,7 @@ struct query {
 
     struct segment_facts facts;
     struct epochs epochs;
+    const struct patches *patches; /* that the file lacks; or NULL */
     struct index_entry start;
     int64_t index_from; /* above 0 if the start lies in the part that must be loaded */
     struct index head;

@@ -18,6 +18,7 @@ struct cold_read {
     struct log_read request; /* the worker's copy */
     int64_t from;
     struct index_entry to;
+    struct buffer bytes; /* kept only if the file lacks some */
 };
 
 static int range_file(struct wire_source *source)
@@ -43,6 +44,13 @@ static struct wire_source *file_range(struct segment *segment, int64_t from, int
     return &range->source;
 }
 
+static struct range *memory_range(size_t size)
+{
+    struct range *range = memory_allocate(sizeof *range + size);
+    *range = (struct range){.source = {size, range->copy, 0, NULL, range_release}};
+    return range;
+}
+
 static bool read_cached(struct segment *segment, uint8_t *bytes, size_t size, int64_t position)
 {
     struct error ignored;
@@ -56,8 +64,7 @@ static struct wire_source *cached_range(struct segment *segment, int64_t from, i
     size_t size = (size_t)(to - from);
     if (size > WIRE_COPIED_MAX_BYTES)
         return read_cached(segment, &(uint8_t){0}, 1, from) ? file_range(segment, from, to) : NULL;
-    struct range *range = memory_allocate(sizeof *range + size);
-    *range = (struct range){.source = {size, range->copy, 0, NULL, range_release}};
+    struct range *range = memory_range(size);
     if (read_cached(segment, range->copy, size, from))
         return &range->source;
     memory_free(range);
@@ -165,10 +172,21 @@ static void check_range(struct query *query, struct scan *scan)
             (size + (int64_t)batch.size > request->max_bytes &&
              (size > 0 || !request->at_least_one)))
             return;
+        if (query->patches)
+            buffer_append(&cold->bytes, batch_bytes(&batch));
         size += (int64_t)batch.size;
         cold->to = scan->at;
         cold->from = cold->to.position - size;
     }
+}
+
+static struct wire_source *checked_range(const struct cold_read *cold)
+{
+    if (cold->bytes.size == 0)
+        return file_range(cold->query.segment, cold->from, cold->to.position);
+    struct range *range = memory_range(cold->bytes.size);
+    memcpy(range->copy, cold->bytes.data, cold->bytes.size);
+    return &range->source;
 }
 
 static void finish_cold_read(struct query *query)
@@ -177,9 +195,10 @@ static void finish_cold_read(struct query *query)
     struct log_read *read = cold->read;
     read->outcome = query->outcome;
     if (read->outcome == LOG_OK && cold->to.position > cold->from) {
-        read->source = file_range(query->segment, cold->from, cold->to.position);
+        read->source = checked_range(cold);
         read->end_offset = cold->to.offset;
     }
+    buffer_free(&cold->bytes);
     memory_free(cold);
     read->done(read->owner);
 }

@@ -51,6 +51,7 @@ static void take_note(struct evidence *evidence, const struct log_note *note)
     log->committed_offset = note->committed_offset;
     log->purged_offset = MAX(log->purged_offset, note->purged_offset);
     log->settings.sole = note->sole;
+    log->laxity = note->lax ? LOG_LAX : LOG_STRICT;
     log->health = (enum log_health)note->health;
     evidence->expects_state = note->has_state;
 }
@@ -188,6 +189,10 @@ static bool recover(struct recovery *recovery, struct error *error)
     ARRAY_EACH (name, recovery->names.names)
         if (!set_stranger_aside(store, *name, error))
             return false;
+    if (store->journal.mended && store->loop)
+        notice(
+            "a bit has flipped in the journal in %s; nothing is lost, but the disk may be failing",
+            store->directory);
     if (store->lost_journal && store->loop)
         notice("the journal in %s is damaged or missing; if the machine also crashed, the newest "
                "records may be gone from this broker",

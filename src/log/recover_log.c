@@ -111,22 +111,20 @@ static bool list_files(struct recovery *recovery, struct error *error)
     return listed;
 }
 
+/* Only a broker that runs can free space, so a full disk must not keep it from starting. */
 static bool write_patches(struct segment *segment, struct error *error)
 {
     struct log *log = segment->log;
     if (segment->patches.list.count == 0)
         return true;
-    struct path path = segment_path(log, &segment->facts);
-    if (!log_make_directory(log, error))
-        return false;
-    int fd = disk_open(path.text, DISK_CREATE);
-    bool written = fd >= 0;
-    ARRAY_EACH (patch, segment->patches.list)
-        written = written && disk_write(fd, buffer_slice(&patch->bytes), patch->position);
-    if (fd >= 0)
-        disk_close(fd);
-    patches_free(&segment->patches);
-    return written || error_system(error, "cannot replay the journal into %s", path.text);
+    if (log_make_directory(log, error) &&
+        patches_write(&segment->patches, segment_path(log, &segment->facts).text, error)) {
+        patches_free(&segment->patches);
+        return true;
+    }
+    segment->unwritten = segment->closed = true;
+    checkpoint_within(log->store, 0);
+    return error_is_disk_full(error);
 }
 
 /* Trimmed segments may have been deleted before a state file covered them. A producer that is known
@@ -391,6 +389,7 @@ static void settle_offsets(struct recovery *recovery)
         log->start_offset = log->segments.items[0]->facts.base_offset;
     log->end_offset =
         log->segments.count > 0 ? ARRAY_LAST(log->segments)->facts.end_offset : log->start_offset;
+    log->lax_offset = log->end_offset;
     replay_from(recovery, log->end_offset);
     log->flushed_offset =
         log->flush_directly ? MAX(log->flushed_offset, log->start_offset) : log->end_offset;

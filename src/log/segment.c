@@ -169,6 +169,8 @@ void segment_age(struct segment *segment)
         ARRAY_FREE(segment->index.entries);
         segment->index_from = segment->facts.size;
     }
+    if (!segment->unwritten && segment->references == 1)
+        patches_free(&segment->patches);
     segment->index_used = false;
     segment->fresh_from = segment->fresh_next;
     segment->fresh_next = segment->facts.size;

@@ -33,7 +33,10 @@ struct segment {
     bool replaced;          /* by compaction; its file is as it was */
     bool revoked;           /* its bytes may have changed or gone */
     struct uuid trash_name; /* once it is in the trash */
-    struct patches patches; /* only during recovery, and offline */
+
+    /* From recovery. They stay offline, and while the disk has no room for them. */
+    struct patches patches;
+    bool unwritten; /* so readers lay them over the file, and each checkpoint tries again */
 };
 
 /* With one reference, and not yet among the log's segments. */

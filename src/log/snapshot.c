@@ -37,6 +37,7 @@ void snapshot_take(struct snapshot *snapshot, struct log *log)
         unsaved->segment = segment_retain(segment);
         unsaved->facts = segment->facts;
         unsaved->index_from = segment->index_from;
+        unsaved->patches = segment->unwritten ? &segment->patches : NULL;
         unsaved->is_new = segment->saved_bytes == 0;
         ARRAY_ASSIGN(unsaved->index.entries, segment->index.entries);
     }
@@ -66,6 +67,8 @@ static bool flush_segment(struct snapshot *snapshot, const struct unsaved *unsav
 {
     struct path path =
         format_segment_file(snapshot->log->directory, &unsaved->facts, FORMAT_SEGMENT);
+    if (unsaved->patches && !patches_write(unsaved->patches, path.text, &snapshot->error))
+        return false;
     int fd = disk_open(path.text, DISK_READ);
     if (fd < 0) /* a reader will report a missing one */
         return errno == ENOENT || error_system(&snapshot->error, "cannot open %s", path.text);
@@ -143,6 +146,7 @@ void snapshot_finish(struct snapshot *snapshot)
         if (snapshot->written) {
             segment->saved_bytes = unsaved->facts.size;
             segment->name_flushed = true;
+            segment->unwritten = false;
             if (unsaved->index_saved)
                 segment->index_saved_bytes = unsaved->facts.size;
         }

@@ -11,6 +11,7 @@ struct snapshot {
         struct segment_facts facts;
         struct index index; /* a copy */
         int64_t index_from;
+        const struct patches *patches; /* to write first; or NULL */
         bool is_new;
         bool index_saved;
     }) segments;

@@ -89,6 +89,7 @@ static void tick(void *owner)
             continue;
         retention_apply(log, now_ms);
         cleaner_consider(log, now_ms);
+        log_review_laxity(log);
         if (log->needs_note && has_room)
             log_write_note(log);
         if (!aging)
@@ -119,7 +120,7 @@ struct store *store_open(struct loop *loop, const struct store_options *options,
         commit_flush(log);
     }
     commit_request(store); /* so that the mark of a clean shutdown is no longer the last block */
-    if (store->lost_journal || !store->journal.settled)
+    if (store->lost_journal || store->journal.mended || !store->journal.settled)
         checkpoint_within(store, 0);
     timer_start(&store->tick, loop, TICK_MS, tick, store);
     return store;

@@ -260,6 +260,16 @@ static void after_replay(void *owner)
     }
 }
 
+/* The worker reads the files alone, so they must be whole first. */
+static void start_replay(struct cut *cut)
+{
+    struct store *store = cut->log->store;
+    if (log_has_unwritten(cut->log))
+        list_append(&store->cuts, &cut->link);
+    else
+        store_submit(store, LANE_READ, replay_to_cut, after_replay, cut);
+}
+
 static struct cut *begin_cut(struct log *log, int64_t offset)
 {
     assert(!log->busy && !log->gone);
@@ -291,18 +301,19 @@ void log_truncate(struct log *log, int64_t offset)
     struct cut *cut = begin_cut(log, offset);
     for (int32_t i = 0, last = log_segment_after(log, offset); i <= last; i++)
         *ARRAY_PUSH(cut->segments) = log->segments.items[i]->facts;
-    store_submit(log->store, LANE_READ, replay_to_cut, after_replay, cut);
+    start_replay(cut);
 }
 
 void truncate_retry(struct store *store)
 {
-    for (struct cut *cut; !store->failed && (cut = LIST_SHIFT(&store->cuts, struct cut, link));) {
+    for (size_t left = store->cuts.count; !store->failed && left > 0; left--) {
+        struct cut *cut = LIST_SHIFT(&store->cuts, struct cut, link);
         if (cut->log->gone)
             free_cut(cut);
         else if (cut->applied)
             write_cut(cut);
         else
-            store_submit(store, LANE_READ, replay_to_cut, after_replay, cut);
+            start_replay(cut);
     }
 }
 

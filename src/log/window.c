@@ -79,6 +79,19 @@ void patches_add(struct patches *patches, int64_t position, struct slice bytes)
     buffer_append(&last->bytes, bytes);
 }
 
+bool patches_write(const struct patches *patches, const char *path, struct error *error)
+{
+    int fd = disk_open(path, DISK_CREATE);
+    bool written = fd >= 0;
+    ARRAY_EACH (patch, patches->list)
+        written = written && disk_write(fd, buffer_slice(&patch->bytes), patch->position);
+    if (!written)
+        error_format_system(error, "cannot replay the journal into %s", path);
+    if (fd >= 0)
+        disk_close(fd);
+    return written;
+}
+
 void patches_free(struct patches *patches)
 {
     ARRAY_EACH (patch, patches->list)

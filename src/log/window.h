@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/error.h"
 
 /* Bytes from the journal that belong in a file, and may not have reached it. */
 struct patch {
@@ -33,4 +34,7 @@ struct slice window_at(struct window *window, int64_t position, size_t size);
 void window_close(struct window *window);
 
 void patches_add(struct patches *patches, int64_t position, struct slice bytes);
+
+/* Creates the file if need be, and does not flush it. */
+bool patches_write(const struct patches *patches, const char *path, struct error *error);
 void patches_free(struct patches *patches);

@@ -62,6 +62,12 @@ bool stored_decode(const struct stored_kind *kind, struct slice *rest, void *val
     return true;
 }
 
+bool stored_undo_flip(uint8_t *record, size_t size)
+{
+    return checksum_undo_flip(record + CHECKED_FROM, size - CHECKED_FROM,
+                              (uint32_t)bytes_load32(record + 4));
+}
+
 bool stored_load(const struct stored_kind *kind, const char *path, void *value, struct arena *arena,
                  struct error *error)
 {

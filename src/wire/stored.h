@@ -29,6 +29,9 @@ size_t stored_claimed_size(const struct stored_kind *kind, struct slice bytes);
 bool stored_decode(const struct stored_kind *kind, struct slice *rest, void *value,
                    struct arena *arena, struct error *error);
 
+/* For a record that does not match its checksum: see checksum_undo_flip(). */
+bool stored_undo_flip(uint8_t *record, size_t size);
+
 /* Reads a file of one record. All that the value points to lies in `arena`. */
 bool stored_load(const struct stored_kind *kind, const char *path, void *value, struct arena *arena,
                  struct error *error);

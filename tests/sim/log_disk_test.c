@@ -73,16 +73,58 @@ SEEDED_TEST(a_store_stops_and_starts_on_a_full_disk, 12)
     rig_end();
 }
 
-TEST(a_start_with_no_room_to_replay_the_journal_is_refused_and_loses_nothing)
+/* Leaves 20 records of partition 0 in the journal alone, and no room to put them back. */
+static struct log *begin_with_no_room_for_replay(uint64_t seed)
 {
-    rig_fill(rig_begin_with_log(1, &rig_settings), 20, 3 * KIB);
+    rig_begin_with_log(seed, &rig_settings);
+    rig_fill(rig_create(1, &rig_settings), 2, 300 * KIB);
+    rig_fill(rig_find(0), 20, 3 * KIB);
     process_kill(rig.process);
-    storage_cut(rig_segment_path(0, 0).text, 0);
-    rig.faults->space_bytes = storage_used_bytes(rig.machine) + 8 * KIB;
-    CHECK(!rig_try_open() && error_is_disk_full(&rig.error));
-    rig.faults->space_bytes = 0;
+    storage_cut(rig_segment_path(0, 0).text, dice_below(world_dice(), 20 * KIB));
+    CHECK(seed % 3 != 0 || file_remove_tree(RIG_DIRECTORY "/t-0", &rig.error));
+    rig.faults->space_bytes = storage_used_bytes(rig.machine) + dice_below(world_dice(), 8 * KIB);
     rig_open();
-    CHECK(rig_read(rig_find(0), 0, NULL, NULL) == 20 && rig_find(0)->health == LOG_HEALTHY);
+    return rig_find(0);
+}
+
+static void check_first_log(int64_t end_offset)
+{
+    CHECK_EQUAL(rig_read(rig_find(0), 0, NULL, NULL), end_offset);
+    CHECK(rig_find(0)->health == LOG_HEALTHY && !rig.failed);
+}
+
+SEEDED_TEST(with_no_room_to_replay_the_journal_a_store_serves_it_and_frees_space, 30)
+{
+    begin_with_no_room_for_replay(seed);
+    for (int life = 0; life < 3; life++) {
+        check_first_log(20);
+        world_run(5 * MINUTE_MS);
+        check_first_log(20);
+        CHECK(life != 1 || rig_close());
+        rig_lose_power();
+    }
+    store_delete(rig.store, rig_find(1));
+    world_run(dice_below(world_dice(), 5 * SECOND_MS) + SECOND_MS);
+    rig_fill(rig_find(0), 1, 3 * KIB);
+    world_run(5 * MINUTE_MS);
+    CHECK(disk_size_of(rig_segment_path(0, 0).text) > 60 * KIB);
+    check_first_log(21);
+    rig_lose_power();
+    check_first_log(21);
+    rig_end();
+}
+
+SEEDED_TEST(a_cut_waits_for_room_to_replay_the_journal, 6)
+{
+    struct log *log = begin_with_no_room_for_replay(seed);
+    log_truncate(log, 15);
+    world_run(MINUTE_MS);
+    CHECK(log->busy);
+    rig.faults->space_bytes = 0;
+    world_run(5 * SECOND_MS);
+    check_first_log(15);
+    rig_lose_power();
+    check_first_log(15);
     rig_end();
 }
 

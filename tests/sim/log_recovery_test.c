@@ -1,6 +1,7 @@
 /* What a store makes of a crash, and of damage. */
 #include "base/clock.h"
 #include "base/disk.h"
+#include "log/internal.h"
 #include "sim/rig.h"
 
 /* Appends of these sizes go through the journal, and straight to the segment. */
@@ -166,6 +167,57 @@ SEEDED_TEST(a_damaged_index_state_file_or_journal_loses_no_record, 120)
         rig_fill(log, 1, SMALL_BYTES);
         rig_lose_power();
     }
+    rig_end();
+}
+
+/* Leaves the last of three acknowledged records in the journal alone. Returns where its block
+ * starts, and sets `size`. */
+static int64_t crash_after_a_block(uint64_t seed, int64_t idle_ms, int64_t *size)
+{
+    struct log *log = rig_begin_with_log(seed, &rig_settings);
+    rig_fill(log, 2, SMALL_BYTES);
+    int64_t earlier_size = file_size(0);
+    int64_t start = rig.store->journal.position;
+    rig_fill(log, 1, 2000);
+    world_run(idle_ms);
+    process_kill(rig.process);
+    storage_cut(rig_segment_path(0, 0).text, earlier_size);
+    struct buffer journal = {0};
+    struct process *caller = world_enter(NULL);
+    CHECK(file_read(RIG_DIRECTORY "/journal.1", GIB, &journal, &rig.error));
+    *size = (int64_t)stored_claimed_size(&format_journal,
+                                         slice_after(buffer_slice(&journal), (size_t)start));
+    buffer_free(&journal);
+    world_enter(caller);
+    CHECK(*size > 2000);
+    return start;
+}
+
+SEEDED_TEST(a_bit_that_flips_in_the_last_journal_block_is_put_right, 300)
+{
+    int64_t size;
+    int64_t start = crash_after_a_block(seed, 0, &size);
+    bool in_header = seed <= 8 * STORED_HEADER_BYTES;
+    int64_t bit = in_header ? (int64_t)seed - 1 : dice_below(world_dice(), 8 * size);
+    storage_flip_bit(RIG_DIRECTORY "/journal.1", start + bit / 8, (int)(bit % 8));
+    rig_open();
+    CHECK_CONTAINS(world_notices(), "a bit has flipped");
+    check_whole(rig_find(0), 3);
+    rig_fill(rig_find(0), 1, SMALL_BYTES);
+    rig_lose_power();
+    check_whole(rig_find(0), 4);
+    rig_end();
+}
+
+TEST(worse_damage_to_the_last_records_in_the_journal_is_not_taken_for_a_tear)
+{
+    int64_t size;
+    int64_t start = crash_after_a_block(1, 3 * SECOND_MS, &size);
+    for (int64_t position = 0; position < size; position += 100)
+        storage_flip_bit(RIG_DIRECTORY "/journal.1", start + position, 0);
+    rig_open();
+    CHECK_CONTAINS(world_notices(), "newest records may be gone");
+    CHECK_EQUAL(rig_find(0)->health, LOG_SUSPECT);
     rig_end();
 }
 

@@ -265,3 +265,51 @@ TEST(whoever_verifies_a_replica_is_told_of_its_damage_however_slowly_it_reads)
     world_run(10 * SECOND_MS);
     story_end("a b");
 }
+
+static void turn_flushing_on(void)
+{
+    struct incremental_alter_configs_request_config config = {slice_text("flush.messages"),
+                                                              KAFKA_CONFIG_SET, slice_text("1")};
+    struct incremental_alter_configs_request_resource resource = {
+        KAFKA_RESOURCE_TOPIC, slice_text("t"), {&config, 1, 0}};
+    caller_ask(3, &incremental_alter_configs_api,
+               &(struct incremental_alter_configs_request){.resources = {&resource, 1, 0}});
+    AWAIT(fleet_is_whole());
+}
+
+SEEDED_TEST(a_power_loss_just_after_flushing_is_turned_on_casts_doubt_and_a_later_one_does_not, 10)
+{
+    bool at_once = seed % 2;
+    story_begin(seed, BROKERS(1, 2), "min.insync.replicas=2 flush.messages=1000");
+    ask_write("a");
+    process_hold_lane(fleet_broker(1)->process, LANE_COMMIT, at_once);
+    turn_flushing_on();
+    world_run(at_once ? 0 : 3 * SECOND_MS);
+    story_kill(2);
+    node_lose_power(fleet_broker(1));
+    story_start(1);
+    world_run(5 * SECOND_MS);
+    CHECK_EQUAL(story_state()->leader, at_once ? NO_BROKER : 1);
+    story_end("a");
+}
+
+TEST(a_lone_broker_starts_and_frees_space_though_its_journal_finds_no_room)
+{
+    fleet_begin(1, (struct fleet_plan){.brokers = 1});
+    struct node *node = fleet_broker(1);
+    ask_create((struct topic_plan){.name = "t"});
+    ask_create((struct topic_plan){.name = "large"});
+    ask_produce(1, (struct offer){.topic = "large", .values = story_large_value(500 * KIB)});
+    const char *value = story_large_value(100 * KIB);
+    ask_write(value);
+    node_kill(node);
+    remove_from(1, "t-0");
+    storage_faults(node->machine)->space_bytes = storage_used_bytes(node->machine);
+    node_start(node);
+    AWAIT(fleet_is_whole());
+    CHECK_TEXT(slice_text(ask_values(1)), value);
+    caller_ask(1, &delete_topics_api, requests_delete("large", &fleet.arena));
+    world_run(5 * SECOND_MS);
+    ask_write("a");
+    fleet_end();
+}
