@@ -50,6 +50,7 @@ static void tick(void *owner)
     partitions_tick(broker);
     hosts_tick(broker);
     couriers_tick(broker);
+    exile_tick(broker);
     broker->idle_ticks = broker->was_busy ? 0 : MIN(broker->idle_ticks + 1, INT16_MAX);
     broker->was_busy = false;
     if (broker->idle_ticks == IDLE_TICKS_BEFORE_TRIM)

@@ -169,6 +169,8 @@ static void answer_find(struct request *request, void *unused)
 
 void consult_find_coordinator(struct request *request)
 {
+    if (exile_turns_away(request))
+        return;
     if (kind_sought(request))
         consult_make_topic(request, kind_sought(request), answer_find);
     else

@@ -1,6 +1,7 @@
 #include "broker/courier.h"
 
 #include "broker/peer.h"
+#include "cluster/messages.h"
 #include "txn/txns.h"
 
 /* In the broker's ticks, of which there are four a second. */
@@ -28,6 +29,7 @@ static const struct service_entry {
 } services[] = {
     {{.api = &enlist_api, .handle = on_request}, enlisting_serve},
     {{.api = &mark_api, .handle = on_request}, markers_serve},
+    {{.api = &inquire_api, .handle = on_request}, exile_serve},
 };
 
 const struct handler *courier_handler(int16_t key)

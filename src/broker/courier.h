@@ -35,6 +35,7 @@ void courier_send(struct broker *broker, int32_t to, struct errand *errand);
 
 /* The servers, each of which ends with errand_answer(). */
 void enlisting_serve(struct errand *errand);
+void exile_serve(struct errand *errand);
 void markers_serve(struct errand *errand);
 void errand_answer(struct errand *errand);
 

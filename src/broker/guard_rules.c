@@ -2,6 +2,7 @@
 #include "broker/guard.h"
 
 #include "broker/principal.h"
+#include "cluster/messages.h"
 #include "cluster/shippers.h"
 #include "txn/txns.h"
 
@@ -235,6 +236,7 @@ static const struct guard_rule rules[] = {
      finish_describe_transactions},
 
     RULE(enlist, DAEMON),
+    RULE(inquire, DAEMON),
     RULE(mark, DAEMON),
 
     RULE(describe_log_dirs, CLUSTER(DESCRIBE)),

@@ -182,6 +182,8 @@ static void await_news(void *owner)
 
 void metadata_handle(struct request *request)
 {
+    if (exile_turns_away(request))
+        return;
     request->work = ARENA_NEW(&request->arena, struct timer);
     await_news(request);
 }

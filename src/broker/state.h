@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "broker/exile.h"
 #include "broker/identity.h"
 #include "broker/meters.h"
 #include "broker/quota.h"
@@ -39,6 +40,7 @@ struct broker {
     struct store *store;
     struct service *service; /* its own coordinator, or NULL */
     struct link *link;
+    struct exile exile;
     struct listener *listener;
     struct channel_events client_events;
 

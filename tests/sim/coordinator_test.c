@@ -316,3 +316,28 @@ TEST(a_move_that_waits_only_for_a_leader_ends_with_its_election)
     CHECK_EQUAL(move_to(BROKERS(1)), KAFKA_NONE);
     story_end("");
 }
+
+static bool names_leaders(int32_t broker)
+{
+    struct metadata_request request = {.topics.count = WIRE_NULL_ARRAY};
+    return caller_await(caller_start(NULL, broker, &metadata_api, &request)) != NULL;
+}
+
+SEEDED_TEST(a_broker_that_is_cut_off_names_no_leaders_but_in_an_outage_all_do, 5)
+{
+    story_begin(seed, BROKERS(1, 2, 3), NULL);
+    node_block(fleet_broker(1), fleet.coordinators, true);
+    AWAIT(story_leads(2));
+    world_run(3 * SECOND_MS);
+    CHECK(!names_leaders(1) && names_leaders(2));
+    node_block(fleet_broker(1), fleet.coordinators, false);
+    AWAIT(fleet_is_whole());
+    CHECK(names_leaders(1));
+
+    world_run(SECOND_MS);
+    node_kill(fleet.coordinators);
+    world_run(20 * SECOND_MS);
+    EACH_BROKER (node)
+        CHECK(names_leaders(node->id));
+    story_end("");
+}
