@@ -37,18 +37,37 @@ bool request_finish(struct request *request, struct call *call, struct error *er
     return done;
 }
 
+/* A broker that is silent on a change and answers a plain question is waiting itself. */
+static void blame_silence(struct client *client, struct client_node *node, struct error *error)
+{
+    struct call *call = call_create(&metadata_api);
+    connection_send(&node->control, call);
+    request_await_all(client, &call, 1, request_at_hand_ms(client));
+    if (call->response)
+        error_format(error, ERROR_RETRY,
+                     "broker %s is up, but the cluster's coordinator does not answer it",
+                     address_format(&node->control.address).text);
+    call_free(call);
+}
+
 static bool try_node(struct client *client, struct client_node *node, struct request *request,
                      struct retry *retry, struct error *error)
 {
     struct call *call = request_start(client, request, &node->control);
     int64_t limit_ms = client->timeout_ms + (client->outlast ? retry->stopwatch.total_ms : 0);
+    bool overdue = false;
     for (stopwatch_lap(&retry->stopwatch); !call->finished; stopwatch_lap(&retry->stopwatch)) {
-        if (retry->stopwatch.total_ms > limit_ms + CLIENT_TICK_MS)
+        overdue = retry->stopwatch.total_ms > limit_ms + CLIENT_TICK_MS;
+        if (overdue)
             connection_reset(&node->control, "no answer");
         else
             client_wait(client, CLIENT_TICK_MS);
     }
-    return request_finish(request, call, error);
+    bool unanswered_change = overdue && request->slow && call->sent;
+    bool done = request_finish(request, call, error);
+    if (unanswered_change)
+        blame_silence(client, node, error);
+    return done;
 }
 
 bool request_make(struct client *client, struct request *request, struct error *error)

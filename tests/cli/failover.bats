@@ -106,7 +106,8 @@ comes_back() {
         wait_for grep -q 'leaders go on serving' broker$node.log
     done
     await_traffic
-    run -75 mq-topic create new --timeout 300ms
+    run -75 mq-topic create new --timeout 2s
+    assert_output --partial "the cluster's coordinator does not answer"
     mq-consume -c 1 ours
 
     start_nodes coord
