@@ -111,10 +111,12 @@ static bool read_altered(void *owner, const void *answer, struct error *error)
     return true;
 }
 
-static bool alter(struct client *client, const struct plan *plan, bool cancel, struct error *error)
+static bool alter(struct client *client, const struct plan *plan, bool cancel, int64_t rate,
+                  struct error *error)
 {
     struct arena arena = {0};
-    struct alter_reassignments_request message = {.timeout_ms = request_timeout_ms(client)};
+    struct alter_reassignments_request message = {.timeout_ms = request_timeout_ms(client),
+                                                  .throttle_rate = rate};
     ARRAY_EACH (move, plan->moves) {
         if (message.topics.count == 0 || plan_starts_topic(plan, move))
             WIRE_PUSH(&arena, alter_reassignments_request_topic, message.topics)->name =
@@ -133,14 +135,15 @@ static bool alter(struct client *client, const struct plan *plan, bool cancel, s
     return altered;
 }
 
-bool moves_start(struct client *client, const struct plan *plan, struct error *error)
+bool moves_start(struct client *client, const struct plan *plan, int64_t rate, struct error *error)
 {
-    return alter(client, plan, false, error) || error_wrap(error, "cannot start all of the moves");
+    return alter(client, plan, false, rate, error) ||
+           error_wrap(error, "cannot start all of the moves");
 }
 
 bool moves_cancel(struct client *client, const struct plan *plan, struct error *error)
 {
-    if (!alter(client, plan, true, error))
+    if (!alter(client, plan, true, 0, error))
         return error_wrap(error, "cannot cancel all of the moves");
     await_spread(client, plan);
     return true;

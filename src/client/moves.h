@@ -12,7 +12,8 @@ bool moves_list(struct client *client, const struct plan *among, struct plan *fo
 bool moves_check_idle(struct client *client, struct error *error);
 
 /* The cluster takes each move by itself, so after a failure the others may be under way. */
-bool moves_start(struct client *client, const struct plan *plan, struct error *error);
+/* mq throttles them in the same step, if `rate` is above 0. */
+bool moves_start(struct client *client, const struct plan *plan, int64_t rate, struct error *error);
 bool moves_cancel(struct client *client, const struct plan *plan, struct error *error);
 
 /* Told about once a second how many moves are left, and how much of them has been copied. */

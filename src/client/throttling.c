@@ -78,29 +78,46 @@ static bool takes_part(const struct plan *plan, int32_t id)
     return false;
 }
 
-/* Any of the old replicas may come to lead. A list too long to send gives way to a star. */
+/* Any of the old replicas may come to lead. */
 static void add_lists(struct edit *edit, const struct move *first, const struct move *end)
 {
     add_resource(edit, KAFKA_RESOURCE_TOPIC, slice_text(first->topic));
     for (int side = 0; side < THROTTLE_SIDES; side++) {
         struct buffer list = {0};
-        for (const struct move *move = first; move < end; move++) {
-            struct broker_set ids = side == THROTTLE_LEADER ? move->from : move_newcomers(move);
-            BROKER_SET_EACH (id, ids)
-                if (copies(move))
-                    buffer_printf(&list, "%s%d:%d", list.size > 0 ? "," : "", move->partition, id);
-        }
-        add_setting(edit, config_throttles[side].replicas,
-                    list.size > REPLICA_LIST_MAX_BYTES ? slice_text("*")
-                    : list.size > 0                    ? buffer_slice(&list)
-                                                       : SLICE_NULL);
+        for (const struct move *move = first; move < end; move++)
+            if (copies(move))
+                replica_list_print(&list, move->partition,
+                                   side == THROTTLE_LEADER ? move->from : move_newcomers(move));
+        add_setting(edit, config_throttles[side].replicas, replica_list_setting(&list));
         buffer_free(&list);
     }
+}
+
+static bool read_throttled(void *owner, const void *answer, struct error *error)
+{
+    const struct alter_reassignments_response *response = answer;
+    *(bool *)owner = response->throttled;
+    return call_check_code(response->error_code, response->error_message, error);
+}
+
+static bool ask_coordinator(struct client *client, int64_t rate, bool *heeded, struct error *error)
+{
+    struct alter_reassignments_request message = {.timeout_ms = request_timeout_ms(client),
+                                                  .throttle_rate = rate};
+    struct request request = {.api = &alter_reassignments_api,
+                              .message = &message,
+                              .read = read_throttled,
+                              .owner = heeded,
+                              .slow = true};
+    return request_make(client, &request, error) || error_wrap(error, "cannot change the throttle");
 }
 
 bool throttling_set(struct client *client, const struct roster *brokers, const struct plan *plan,
                     int64_t rate, struct error *error)
 {
+    bool heeded = false;
+    if (!ask_coordinator(client, rate, &heeded, error) || heeded)
+        return heeded;
     ARRAY_EACH (broker, brokers->list)
         if (takes_part(plan, (int32_t)broker->id) && !put_rate(client, broker, rate, error))
             return false;

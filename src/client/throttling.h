@@ -6,7 +6,7 @@
 #include "client/roster.h"
 
 /* No broker that takes part sends more than `rate` bytes a second for the moves, or receives more.
- */
+ * On mq this reaches only moves that are under way, so give moves_start() the rate as well. */
 bool throttling_set(struct client *client, const struct roster *brokers, const struct plan *plan,
                     int64_t rate, struct error *error);
 

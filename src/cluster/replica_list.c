@@ -45,3 +45,16 @@ void replica_list_free(struct replica_list *list)
     ARRAY_FREE(list->members);
     list->all = false;
 }
+
+void replica_list_print(struct buffer *text, int32_t partition, struct broker_set brokers)
+{
+    BROKER_SET_EACH (id, brokers)
+        buffer_printf(text, "%s%d:%d", text->size > 0 ? "," : "", partition, id);
+}
+
+struct slice replica_list_setting(const struct buffer *text)
+{
+    return text->size > REPLICA_LIST_MAX_BYTES ? slice_text("*")
+           : text->size > 0                    ? buffer_slice(text)
+                                               : SLICE_NULL;
+}

@@ -104,7 +104,10 @@ bool moves_under_way(const struct cluster_topic *topic);
 void moves_grow_topics(struct coord *coord);
 void moves_alter(struct coord *coord, const struct coord_call *call);
 
-/* throttles.c: after a move of `topic` has ended. It is NULL if it has been deleted. */
+/* throttles.c */
+void throttles_impose(struct coord *coord, int64_t rate); /* on all moves under way */
+
+/* After a move of `topic` has ended. It is NULL if it has been deleted. */
 void throttles_release(struct coord *coord, struct cluster_topic *topic);
 
 /* topics.c */

@@ -146,6 +146,9 @@ void moves_alter(struct coord *coord, const struct coord_call *call)
                 ANSWER_REFUSAL(answer, refusal, call->arena);
         }
     }
+    response->throttled = request->throttle_rate > 0;
+    if (response->throttled)
+        throttles_impose(coord, request->throttle_rate);
     /* Moves that were refused, or were over at once, leave no throttle behind either. */
     ARRAY_EACH (asked, request->topics)
         throttles_release(coord, cluster_topic(&coord->cluster, asked->name));

@@ -124,6 +124,21 @@ END
     mq-replicate apply --wait <<<'u 0 2 1'
 }
 
+@test "apply leaves no throttle when it is killed just before its moves start" {
+    local alter_reassignments=45
+    start_cluster 2
+    mq-topic create t --assign 2
+    meddle withhold 2 $alter_reassignments
+    spawn mq-replicate apply -b "$MEDDLER" --throttle 1 <<<'t 0 2 1'
+    wait_for grep -q withhold faults
+    kill_and_reap "$PID"
+    assert_prints '' throttle_of t
+    # The move of u would never end if the rate were left.
+    mq-topic create u --assign 2 --set 'leader.replication.throttled.replicas=*'
+    fill u 1000
+    mq-replicate apply --wait <<<'u 0 2 1'
+}
+
 @test "a throttle holds up neither replicas in sync nor a trim, and can be changed or cancelled" {
     start_cluster 3
     mq-topic create t --assign 1:2,1:2

@@ -20,6 +20,7 @@
  *   stall    such a request is held back for CODE milliseconds, once
  *   usurp    as mute, and another producer takes the transactional id before the client is back
  *   preempt  the same, but the request is lost on its way
+ *   withhold a request whose key is CODE neither reaches the broker nor is answered
  */
 #include "record/batch.h"
 #include "wire/kafka.h"
@@ -231,7 +232,8 @@ static bool handle(struct link *link)
     bool fetch = link->header.key == fetch_api.key;
     if (link->header.key == end_txn_api.key)
         return handle_end(link);
-    if ((produce || fetch) && strikes("hang")) {
+    if (((produce || fetch) && strikes("hang")) ||
+        (link->header.key == plan.code && strikes("withhold"))) {
         while (read_request(link))
             continue;
         return false;

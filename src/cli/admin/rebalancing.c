@@ -156,7 +156,8 @@ static bool apply(struct client *client, struct job *job, struct error *error)
         return true;
     return (settings.rate == 0 ||
             throttling_set(client, &job->brokers, &job->plan, settings.rate, error)) &&
-           moves_start(client, &job->plan, error) && (!settings.wait || finish(client, job, error));
+           moves_start(client, &job->plan, settings.rate, error) &&
+           (!settings.wait || finish(client, job, error));
 }
 
 static bool throttle(struct client *client, struct job *job, struct error *error)
