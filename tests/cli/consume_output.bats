@@ -163,13 +163,13 @@ dither() {
     for turn in {1..60}; do
         spawn mq-consume -f -g g --output logs/out t 2>>said
         wait_for test -e logs/out
+        ((turn % 10 != 1)) || wait_for test -s logs/out # else a slow machine would never get to write
         dither
         ((turn % 20 != 7)) || { kill_broker && restart_broker && dither; }
         ((turn % 10 != 3)) || { mv logs/out "logs/out.$((100 - turn))" && : >>logs/out && dither; }
         kill_and_reap "$PID"
         ((turn % 10 != 8)) || { mv logs/out "logs/out.$((100 - turn))" && gzip "logs/out.$((100 - turn))"; }
     done
-    has_lines 1 <(everything)
     stop_trickle
     write
     everything | cmp - <(seq "$(<last)")
