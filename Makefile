@@ -6,6 +6,7 @@
 #                 ONLY=WORD picks the files with WORD in their path, NAME=WORD the tests
 # make sanitize   `make check` under ASan and UBSan; SANITIZE=1 does that for any target
 # make interop    tries mq against Apache Kafka and its Java clients; takes ONLY and NAME too
+# make torture    runs a cluster under faults, as root; `make torture-checker` tests that test
 # make bench      measures mq against Apache Kafka; tests/bench/run lists its settings
 # make fuzz       runs each fuzzer for ten minutes, or for FUZZ_SECONDS; takes ONLY too
 # make lint       checks the files that changed since they last passed
@@ -120,5 +121,5 @@ format:
 clean:
 	rm -rf build $(PROGRAMS)
 
-include $(wildcard tests/*.mk tests/*/*.mk)
+include $(wildcard tests/*.mk tests/*/*.mk tests/*/*/*.mk)
 -include $(wildcard $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)

@@ -139,7 +139,7 @@ void process_exit(struct process *process)
 static void settle_disk(struct machine *machine)
 {
     AS_WORLD;
-    tree_lose_power(machine->tree, &world.dice);
+    tree_lose_power(machine->tree, &world.dice, false);
 }
 
 void machine_lose_power(struct machine *machine)

@@ -224,15 +224,15 @@ static void mount(struct node *node)
 }
 
 /* The extremes are as likely as any mixture, since they are what happens most. */
-static int choose_keep_percent(struct dice *dice)
+static int choose_keep_percent(struct dice *dice, bool drops_all)
 {
     static const int percents[] = {0, 30, 60, 90, 100};
-    return percents[dice_below(dice, COUNT_OF(percents))];
+    return drops_all ? 0 : percents[dice_below(dice, COUNT_OF(percents))];
 }
 
-void tree_lose_power(struct tree *tree, struct dice *dice)
+void tree_lose_power(struct tree *tree, struct dice *dice, bool drops_all)
 {
-    int keep_percent = choose_keep_percent(dice);
+    int keep_percent = choose_keep_percent(dice, drops_all);
     ARRAY_EACH (move, tree->moves) {
         if (dice_below(dice, 100) < keep_percent && can_store(move))
             store_move(move);
@@ -246,7 +246,7 @@ void tree_lose_power(struct tree *tree, struct dice *dice)
     mount(tree->root);
     ARRAY_EACH (node, tree->nodes) {
         if ((*node)->linked)
-            content_lose_power(&(*node)->content, dice, choose_keep_percent(dice));
+            content_lose_power(&(*node)->content, dice, choose_keep_percent(dice, drops_all));
         else
             content_free(&(*node)->content);
     }

@@ -54,4 +54,5 @@ int64_t tree_used_pages(const struct tree *tree);
 /* Makes the changes to a directory last; with NULL, all changes to files and directories. */
 void tree_flush(struct tree *tree, struct node *directory);
 
-void tree_lose_power(struct tree *tree, struct dice *dice);
+/* What was not flushed is kept, dropped or torn by chance; with `drops_all` it is all dropped. */
+void tree_lose_power(struct tree *tree, struct dice *dice, bool drops_all);
