@@ -25,6 +25,7 @@ struct transaction {
 
     int64_t announced_ms; /* when the cluster may first have heard of the open one; or 0 */
     enum transaction_trouble trouble;
+    bool has_no_rival;
 };
 
 /* One question to a coordinator, through all its tries. */
@@ -51,13 +52,16 @@ static void explain(void *owner, int code, struct error *error)
     /* The cluster has one answer for both, so only the clock tells them apart. */
     bool late = transaction->announced_ms > 0 &&
                 clock_steady_ms() - transaction->announced_ms >= transaction->timeout_ms;
-    transaction->trouble = fenced && !late ? TRANSACTION_FENCED : TRANSACTION_EXPIRED;
+    bool ousted = fenced && !late && !transaction->has_no_rival;
+    transaction->trouble = ousted ? TRANSACTION_FENCED : TRANSACTION_EXPIRED;
     if (late)
         error_format(error, ERROR_RETRY, "the transaction expired, as it was open for over %g s",
                      (double)transaction->timeout_ms / SECOND_MS);
-    else if (fenced)
+    else if (ousted)
         error_format(error, ERROR_FAILED, "fenced: a newer producer has taken over as %s",
                      transaction->id);
+    else if (fenced)
+        error_format(error, ERROR_RETRY, "the cluster has ended the transaction before its time");
     else
         error_format(error, ERROR_RETRY, "the cluster has given up the transaction: %s",
                      kafka_error_text(code));
@@ -190,6 +194,11 @@ struct transaction *transaction_create(struct client *client, const char *id, in
     transaction->delivery->acks = KAFKA_ACKS_ALL;
     transaction->delivery->transaction = &transaction->hooks;
     return transaction;
+}
+
+void transaction_expect_no_rival(struct transaction *transaction)
+{
+    transaction->has_no_rival = true;
 }
 
 void transaction_destroy(struct transaction *transaction)

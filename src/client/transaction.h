@@ -15,6 +15,11 @@ NEVER_NULL struct transaction *transaction_create(struct client *client, const c
                                                   int64_t timeout_ms,
                                                   const struct producer_options *options);
 
+/* Says that no other process wants this id, so that being fenced counts as TRANSACTION_EXPIRED. It
+ * still happens: a new coordinator whose clock is ahead times a transaction out early, and a try of
+ * transaction_start() that the network has delayed takes the id from the try after it. */
+void transaction_expect_no_rival(struct transaction *transaction);
+
 /* An open transaction is left to its timeout, or to a successor. */
 void transaction_destroy(struct transaction *transaction);
 

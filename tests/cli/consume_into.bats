@@ -80,6 +80,16 @@ setup() {
     mq-consume out | cmp - <(seq 4)
 }
 
+@test "a stage that follows goes on when the cluster ends its transaction early" {
+    seq 4 | mq-produce in
+    mq-topic create out
+    meddle preempt 1
+    spawn mq-consume -b "$MEDDLER" -f -g g --into out in 2>said
+    wait_for prints 4 positions_of g
+    mq-consume out | cmp - <(seq 4)
+    grep -q "before its time; going on" said
+}
+
 @test "an open transaction is waited for, and named at the timeout" {
     echo first | mq-produce t
     open_pipe

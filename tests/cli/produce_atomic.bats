@@ -81,7 +81,7 @@ has_unread_request() {
 
 @test "when it is fenced before it can ask again, its own records tell the outcome" {
     meddle preempt 1
-    assert_fails 1 'fenced: a newer producer' mq-produce -b "$MEDDLER" --atomic t <<<lost
+    assert_fails 75 'before its time' mq-produce -b "$MEDDLER" --atomic t <<<lost
     grep -q 'nothing was committed' "$SANDBOX/err"
     meddle usurp 1
     mq-produce -b "$MEDDLER" --atomic t <<<kept

@@ -55,7 +55,7 @@ meddled() {
     meddled mute 1 mq-produce --atomic "$TOPIC" <<<1
     meddled usurp 1 mq-produce --atomic "$TOPIC" <<<2
     meddled preempt 1 mq-produce --atomic "$TOPIC" <<<3 2>said || true
-    grep -q 'fenced.*nothing was committed' said
+    grep -q 'before its time.*nothing was committed' said
     assert_equal "$(visible)" $'1\n2'
 }
 

@@ -42,6 +42,7 @@ bool onward_open(struct onward *onward, struct error *error)
         member->sweep.owner = onward;
         onward->share->transactional = true;
         onward->transaction = transaction_of(onward, &member->seat);
+        transaction_expect_no_rival(onward->transaction); /* a seat has one process */
         onward->producer = transaction_producer(onward->transaction);
         if (!transaction_start(onward->transaction, error))
             return false;
@@ -169,8 +170,7 @@ static bool start_anew(struct onward *onward, struct error *error)
         share->member.state = MEMBER_OUT;
         return transaction_abort(onward->transaction, error);
     }
-    if (share->follow && trouble != TRANSACTION_FENCED &&
-        (trouble == TRANSACTION_EXPIRED || error->kind == ERROR_RETRY)) {
+    if (share->follow && (trouble == TRANSACTION_EXPIRED || error->kind == ERROR_RETRY)) {
         share->source.warn("%s; going on from the group's position", error->message);
         member_recall(&share->member);
         return transaction_start(onward->transaction, error);

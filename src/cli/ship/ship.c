@@ -91,6 +91,7 @@ bool ship_atomically(struct client *client, struct ship_plan *plan, struct error
         memory_printf(SHIPPERS_ATOMIC_PREFIX "%s/%s", plan->topic, uuid_format(uuid_random()).text);
     struct transaction *transaction =
         transaction_create(client, id, plan->atomic_ms, &plan->producer);
+    transaction_expect_no_rival(transaction);
     enum transaction_outcome outcome = transact(client, transaction, plan, error);
     bool expired = transaction_trouble(transaction) == TRANSACTION_EXPIRED;
     transaction_destroy(transaction);
