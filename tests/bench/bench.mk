@@ -11,7 +11,19 @@ $(BENCH_HELPERS): %: %.o $(BUILD)/libprobe.a $(BUILD)/libmq.a
 
 bench-programs: $(PROGRAMS) $(BENCH_HELPERS)
 
+NATS_GO = GOFLAGS='-buildvcs=false' CGO_ENABLED=0 go -C tests/bench/jetstream
+NATS_MODULE = $(wildcard tests/bench/jetstream/go.*)
+
+bench-programs: $(if $(findstring nats,$(or $(ROWS),nats)),build/nats/nats-server build/nats/jetstream)
+
+build/nats/nats-server: $(NATS_MODULE)
+	@echo 'Getting NATS from the Go module proxy into $(@D)'
+	$(NATS_GO) build -o $(abspath $@) github.com/nats-io/nats-server/v2
+
+build/nats/jetstream: $(NATS_MODULE) tests/bench/jetstream/main.go | build/nats/nats-server
+	$(NATS_GO) build -o $(abspath $@)
+
 bench:
-	@src/dist/packages install build test peer
+	@src/dist/packages install build test peer bench
 	@$(MAKE) $(AGAIN) bench-programs
-	@PATH="$(abspath $(BIN)):$(abspath $(BUILD))/tests/bench:$$PATH" tests/bench/run
+	@PATH="$(abspath $(BIN)):$(abspath $(BUILD))/tests/bench:$(abspath build/nats):$$PATH" tests/bench/run

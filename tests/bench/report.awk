@@ -3,6 +3,10 @@ BEGIN {
     FS = "\t"
 }
 
+$4 == "kafka" || $4 == "nats" {
+    $4 = "peer"
+}
+
 {
     if (!($1 in unit))
         labels[++label_count] = $1
@@ -14,11 +18,11 @@ BEGIN {
 }
 
 END {
-    put("row\tunit\tKafka\trange\tmq\trange\tratio\ttarget\t\tfloor\tover")
+    put("row\tunit\tpeer\trange\tmq\trange\tratio\ttarget\t\tfloor\tover")
     for (n = 1; n <= label_count; n++) {
         label = labels[n]
-        times = ratio(label, "mq", "kafka")
-        put(label FS unit[label] FS figures(label, "kafka") FS figures(label, "mq") FS \
+        times = ratio(label, "mq", "peer")
+        put(label FS unit[label] FS figures(label, "peer") FS figures(label, "mq") FS \
             (times ? sprintf("%.2fx", int(times * 100) / 100) : "-") FS target[label] FS \
             verdict(label, times) FS floor_figures(label))
     }

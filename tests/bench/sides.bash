@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The two systems. Each has the same functions, called as "${SIDE}_launch" and so on:
+# The systems. Each has the same functions, called as "${SIDE}_launch" and so on:
 #
 #     describe                       prints its version
 #     format DIR NODES [KEY=VALUE]   as in kafka.bash; mq ignores Kafka's settings
@@ -87,4 +87,29 @@ mq_freeze() {
 
 mq_thaw() {
     :
+}
+
+nats_describe() {
+    echo "$(nats-server --version), with nats.go $(awk '$1 ~ /nats.go$/ { print $2 }' \
+        "$BENCH/jetstream/go.mod")"
+}
+
+# It runs alone, and never outlives its turn.
+nats_format() {
+    mq_format "$1" 1
+    {
+        echo "listen: \"$(<"$1/1/address")\""
+        echo 'jetstream {'
+        echo "store_dir: \"$1/1/data\""
+        [[ $NATS_FLUSHING != both ]] || echo 'sync_interval: always'
+        echo '}'
+    } >"$1/1/nats.conf"
+}
+
+nats_launch() {
+    node_run "$1" nats-server --config "$1/nats.conf"
+}
+
+nats_await() {
+    node_await "$1" grep -q 'Server is ready' "$1/log"
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Taking turns, and taking samples. During a turn, $SIDE is kafka or mq and $RUN counts from 0,
+# Taking turns, and taking samples. During a turn, $SIDE is its system and $RUN counts from 0,
 # the warm-up. Once it has a cluster, $CLUSTER is that one's directory and $MQ_BROKER its address.
 
 # alternate COMMAND...: gives each side a warm-up and $RUNS counted turns.
