@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
-# Kafka's Java clients and tools against mq-brokerd, and against the files that it writes.
+# Kafka's Java clients and tools against three brokers, and against the files that they write.
 
 load helpers
+load ../cli/cluster
 
 setup() {
     sandbox_enter
-    start_broker
+    start_cluster 3
 }
 
 @test "the Java producer writes every codec, and the Java consumer and mq-consume read them" {
@@ -43,13 +44,13 @@ setup() {
     assert_equal "$(java_tool TopicCommand --list)" t
 
     java_tool TopicCommand --alter --topic t --partitions 3
-    assert_equal "$(mq-topic list)" $'t\t3\t1'
+    wait_for prints $'t\t3\t3' mq-topic list
     run -0 java_tool TopicCommand --describe --topic t
-    assert_line --regexp 'PartitionCount: 3.ReplicationFactor: 1.Configs: .*retention.ms=86400000'
-    assert_line --regexp 'Partition: 2.Leader: [0-9]+.Replicas: [0-9]+.Isr: [0-9]+'
+    assert_line --regexp 'PartitionCount: 3.ReplicationFactor: 3.Configs: .*retention.ms=86400000'
+    assert_line --regexp 'Partition: 2.Leader: [0-9]+.Replicas: [0-9,]{5}.Isr: [0-9,]{5}'
 
     java_tool TopicCommand --delete --topic t
-    assert_equal "$(mq-topic list)" ''
+    wait_for prints '' mq-topic list
 }
 
 @test "ConfigCommand changes and shows a topic's settings, and shows the broker's" {
@@ -90,9 +91,9 @@ setup() {
 @test "LogDirsCommand gives a partition's size on disk" {
     log_lines 1000 | mq-produce t
     java_tool LogDirsCommand --describe --topic-list t | tail -n 1 >dirs.json
-    stop_broker
-    run jq -r '.brokers[].logDirs[].partitions[] | "\(.partition) \(.size)"' dirs.json
-    assert_output "t-0 $(cat broker/t-0/*.log | wc -c)"
+    stop_nodes 1 2 3
+    run jq -r '.brokers[] | select(.broker == 1).logDirs[].partitions[] | "\(.partition) \(.size)"' dirs.json
+    assert_output "t-0 $(cat broker1/t-0/*.log | wc -c)"
 }
 
 @test "DumpLogSegments finds our segments valid, and every record in them" {
@@ -102,8 +103,8 @@ setup() {
         mq-produce t ${codec:+-z "$codec"} part
         cat part >>sent
     done
-    stop_broker
-    local segments=(broker/t-0/*.log)
+    stop_nodes 1 2 3
+    local segments=(broker1/t-0/*.log)
     assert [ ${#segments[@]} -gt 1 ]
 
     kafka_tool DumpLogSegments --print-data-log --files "$(IFS=, && echo "${segments[*]}")" \
@@ -125,9 +126,9 @@ setup() {
     kcat -b "$MQ_BROKER" -P -t t -K : -Z <<<0:
     wait_for prints "$(seq 2991 2999)" mq-consume t
     assert_equal "$(java_consume t 10 | xargs)" "$(seq 2991 2999 | xargs) null"
-    stop_broker
+    stop_nodes 1 2 3
 
-    local segments=(broker/t-0/*.*.log)
+    local segments=(broker1/t-0/*.*.log)
     kafka_tool DumpLogSegments --print-data-log --files "$(IFS=, && echo "${segments[*]}")" >dump
     sed -n 's/^| offset: \([0-9]*\) .*/\1/p' dump | cmp - <(seq 2990 2998 && echo 3000)
     grep -q 'deleteHorizonMs: OptionalLong\[[0-9]' dump

@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
-# Kafka's Java consumer and group tool against mq-brokerd's group coordinator.
+# Kafka's Java consumer and group tool against three brokers.
 
 load helpers
+load ../cli/cluster
 
 setup() {
     sandbox_enter
-    start_broker
+    start_cluster 3
     mq-topic create t -p 4
 }
 
@@ -27,7 +28,8 @@ positions() {
 @test "the Java consumer keeps its place, and ConsumerGroupCommand shows, resets and deletes it" {
     seq 8 | mq-produce t
     read_as_group 8 | sort -n | cmp - <(seq 8)
-    restart_broker
+    stop_nodes 1 2 3
+    start_nodes 1 2 3
     seq 9 12 | mq-produce t
     assert_equal "$(group_tool --list)" g
     assert_equal "$(positions)" '0 2 1 1 2 1 2 2 1 3 2 1'

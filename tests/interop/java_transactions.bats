@@ -1,7 +1,8 @@
 #!/usr/bin/env bats
-# Kafka's Java producer, transactions tool and Streams against mq-brokerd's transactions.
+# Kafka's Java producer, transactions tool and Streams against three brokers.
 
 load helpers
+load ../cli/cluster
 
 transact() {
     kafka_java "$BATS_TEST_DIRNAME/Transactions.java" "$MQ_BROKER" t
@@ -24,13 +25,13 @@ epoch_of() {
 }
 
 @test "the Java producer's old flow commits and aborts, in one epoch" {
-    start_broker --set transaction.version=1
+    start_cluster 3 --set transaction.version=1
     interleave
     assert_equal "$(epoch_of t-a)" 0
 }
 
 @test "its new flow has an epoch for each transaction, and Kafka's tools see into them" {
-    start_broker
+    start_cluster 3
     interleave
     assert_equal "$(epoch_of t-a)" 3
     run -0 transactions_tool list
@@ -46,7 +47,7 @@ epoch_of() {
     assert_line --regexp '\s8\s*$'
     transactions_tool abort --topic t --partition 0 --start-offset 8
     echo after | mq-produce t
-    assert_equal "$(mq-consume t | xargs)" '1 2 after'
+    wait_for prints $'1\n2\nafter' mq-consume t
 }
 
 count_words() {
@@ -63,8 +64,8 @@ has_counts() {
     [[ -n $(counts) ]]
 }
 
-@test "a Streams word count is exact although it and the broker are killed" {
-    start_broker
+@test "a Streams word count is exact although it and the brokers are killed" {
+    start_cluster 3
     mq-topic create lines -p 2
     mq-topic create counts
     seq 200000 | sed 's/.*\(.\)\(.\)/w\1 w\2/; s/^.$/few/' >lines
@@ -72,8 +73,8 @@ has_counts() {
     count_words
     wait_for has_counts
     kill_and_reap "$PID"
-    kill_broker
-    restart_broker
+    kill_nodes 1 2 3
+    start_nodes 1 2 3
     count_words
     mq-produce lines lines
     wait_for prints "$(cat lines lines | tr ' ' '\n' | sort | uniq -c | awk '{ print $2, $1 }')" counts
