@@ -7,6 +7,9 @@ source "${BASH_SOURCE[0]%/*}/../cli/helpers.bash"
 # shellcheck source=kafka.bash
 source "${BASH_SOURCE[0]%/*}/kafka.bash"
 
+# shellcheck disable=SC2034 # where interop.mk puts the clients
+INSTALLED=$ROOT/build/clients
+
 # java_tool CLASS [ARGUMENT]...: runs one of Kafka's tools against $MQ_BROKER.
 java_tool() {
     kafka_tool "$@" --bootstrap-server "$MQ_BROKER"
@@ -31,4 +34,14 @@ log_lines() {
 # offset_range TOPIC [OPTION]...: prints START-END for each partition, on one line.
 offset_range() {
     mq-offsets range "$@" | cut -f 3,4 | tr '\t' - | xargs
+}
+
+# add_administrator NAME: returns when every broker knows it. It needs cli/security.bash.
+add_administrator() {
+    local address
+    mq-auth allow "$1" admin '*'
+    add_user "$1"
+    for address in ${MQ_BROKER//,/ }; do
+        MQ_BROKER=$address wait_for as_user "$1" mq-topic list
+    done
 }
