@@ -228,3 +228,10 @@ nobody() {
     assert_fails 1 "mq-auth allow $(id -nu 65534) consume t" nobody mq-consume t
     assert_prints one obey nobody mq-consume t
 }
+
+@test "allow --group opens the groups that match its pattern, and no others" {
+    seq 3 | mq-produce t
+    mq-auth allow alice consume t --group 'alice-*'
+    assert_prints "$(seq 3)" as_user alice mq-consume -g alice-1 t
+    assert_fails 1 '--group bob-1' as_user alice mq-consume -g bob-1 t
+}

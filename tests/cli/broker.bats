@@ -94,6 +94,18 @@ load broker
     mq-consume t | cmp - <(seq "$acknowledged")
 }
 
+@test "clients are told the address of --advertise, with the broker's own port unless it has one" {
+    start_broker --advertise localhost
+    mq-replicate brokers | grep -qF "localhost:${BROKER_PORTS[broker]}"
+    seq 3 | mq-produce t
+    stop_broker
+    local elsewhere
+    elsewhere=127.0.0.1:$(free_port)
+    start_broker --advertise "$elsewhere"
+    kcat -L -b "127.0.0.1:${BROKER_PORTS[broker]}" | grep -qF "at $elsewhere"
+    assert_fails 2 '--advertise' brokerd --advertise host:port
+}
+
 @test "thousands of partitions need no more than 256 descriptors" {
     limited -n 256
     start_broker

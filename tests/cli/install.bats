@@ -80,6 +80,7 @@ works_from() (
 
 @test "systemd finds no fault in the units, and little exposure" {
     command -v systemd-analyze || skip 'there is no systemd'
+    [[ -d /run/systemd || -w /run ]] || skip 'it needs /run/systemd'
     install_mq PREFIX="$PWD/mq"
     cd mq/lib/systemd/system
     mv mq-ship@.service mq-ship@access.service
