@@ -86,6 +86,11 @@ static int bind_socket(const struct addrinfo *found, const struct listener_optio
         bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
         return fd;
     error_system(error, "cannot listen on %s", name.text);
+    if (error->number == EADDRINUSE)
+        error_format(error, ERROR_FAILED,
+                     "cannot listen on %s: it is in use; stop the daemon that has it, or choose "
+                     "another port",
+                     name.text);
     if (fd >= 0)
         close(fd);
     return -1;
