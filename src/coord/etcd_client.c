@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sodium.h>
 #include <unistd.h>
@@ -61,7 +62,8 @@ static bool use_file(struct etcd_client *client, CURLoption option, const char *
         if (strncmp(*url, "https://", 8) != 0)
             return error_set(error, ERROR_USAGE, "%s is for https, and %s is not", path, *url);
     curl_easy_setopt(client->curl, option, path);
-    return access(path, R_OK) == 0 || error_system(error, "cannot read %s", path);
+    return faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0 ||
+           error_system(error, "cannot read %s", path);
 }
 
 static void set_headers(struct etcd_client *client, const char *token)

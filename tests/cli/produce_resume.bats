@@ -276,6 +276,17 @@ position_of() {
     assert_shipped 1 2
 }
 
+@test "an account that may read every file by a capability ships root's logs" {
+    ((EUID == 0)) || skip 'only root can act as another account'
+    setpriv --inh-caps +dac_read_search --ambient-caps +dac_read_search true || skip 'root lacks it here'
+    echo 1 >app.log
+    chmod 600 app.log
+    mq-auth allow "$(id -nu 65534)" produce t --resume web
+    setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps +dac_read_search \
+        --ambient-caps +dac_read_search mq-produce --resume web t app.log
+    assert_shipped 1
+}
+
 @test "a bad line stops every run at the same place, after the lines before it" {
     printf '%s\n' '{"value":"a\tb"}' oops '{"value":"c"}' >app.log
     assert_fails 1 'app.log, line 2' mq-produce --resume web --json t app.log

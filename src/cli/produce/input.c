@@ -25,7 +25,8 @@ bool input_check(const char *path, struct error *error)
     struct stat status;
     if (is_standard(path))
         return true;
-    if (stat(path, &status) != 0 || eaccess(path, R_OK) != 0)
+    /* Unlike access() and eaccess(), this counts the capabilities that a service was given. */
+    if (stat(path, &status) != 0 || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) != 0)
         return error_system(error, "cannot read %s", path);
     errno = EISDIR;
     return !S_ISDIR(status.st_mode) || error_system(error, "cannot read %s", path);
