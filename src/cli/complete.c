@@ -62,6 +62,29 @@ static struct slice operand_placeholder(const struct command *command, int32_t b
     return slice_make(start, strcspn(start, " ]."));
 }
 
+static void give_up(int number)
+{
+    (void)number;
+    _exit(0);
+}
+
+static void ask_program(struct completion *completion, struct slice placeholder)
+{
+    /* With no terminal, nothing asks for a password or writes over the user's line. */
+    int nothing = open("/dev/null", O_RDWR);
+    if (nothing < 0)
+        return;
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDERR_FILENO);
+    close(nothing);
+
+    /* The client's timeout would cover neither a name server nor a settings file that is a pipe. */
+    signal(SIGALRM, give_up);
+    alarm(PATIENCE_SECONDS);
+    completion->program->suggest(completion, placeholder);
+    alarm(0);
+}
+
 static void offer_values(struct completion *completion, struct slice placeholder)
 {
     static const char *const for_the_shell[][2] = {{"FILE", ":files"},
@@ -86,31 +109,12 @@ static void offer_values(struct completion *completion, struct slice placeholder
     else if (slice_is(placeholder, "RATE|off"))
         complete_offer(completion, slice_text("off"), NULL);
     else if (completion->program->suggest && !completion->misread)
-        completion->program->suggest(completion, placeholder);
-}
-
-static void give_up(int number)
-{
-    (void)number;
-    _exit(0);
-}
-
-/* A timeout of the client's would cover neither a name server nor a settings file that is a pipe.
- * And with no terminal, nothing asks for a password or writes over the user's line. */
-static void stay_out_of_the_way(void)
-{
-    signal(SIGALRM, give_up);
-    alarm(PATIENCE_SECONDS);
-    int nothing = open("/dev/null", O_RDWR);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDERR_FILENO);
-    close(nothing);
+        ask_program(completion, placeholder);
 }
 
 bool complete_answer(struct completion *completion, struct error *error)
 {
     const struct command *command = completion->command;
-    stay_out_of_the_way();
     if (completion->option) {
         offer_values(completion, slice_text(completion->option->argument));
     } else if (!completion->options_ended && completion->begun.size > 0 &&
@@ -125,7 +129,6 @@ bool complete_answer(struct completion *completion, struct error *error)
     } else {
         offer_values(completion, operand_placeholder(command, completion->operands_before));
     }
-    alarm(0); /* or the last word might be cut short */
     bool done = print_bytes(buffer_slice(&completion->answer), error);
     buffer_free(&completion->answer);
     return done;
