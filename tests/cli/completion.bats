@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Completion: what the programs offer, and what the Tab key makes of it in real shells.
 # An answer that takes over a second is dropped, so on a loaded machine a live name is waited for.
+# shellcheck disable=SC2030,SC2031 # each test has its own $MQ_BROKER
 
 load helpers
 load tools

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # make install, uninstall, dist and deb, and the systemd units.
+# shellcheck disable=SC2030,SC2031 # each test has its own $PATH and $MQ_BROKER
 
 load helpers
 load tools
