@@ -85,6 +85,7 @@ static void close_channel(struct peer *peer)
         channel_flush(peer->channel);
     channel_close(peer->channel);
     peer->channel = NULL;
+    list_remove(&peer->account_link);
     quota_leave(peer);
     LIST_EACH (request, &peer->requests, struct request, link)
         hurry(request);
@@ -223,6 +224,7 @@ static void pump(void *owner)
         task_cancel(&peer->pump);
         login_free(peer->login);
         memory_free(peer->principal.name);
+        memory_free(peer->account_name);
         ARRAY_FREE(peer->refused_batches);
         list_remove(&peer->link);
         memory_free(peer);
@@ -376,6 +378,20 @@ static size_t raise_limit(void *owner, size_t size)
                : SECURITY_STRANGER_MAX_BYTES;
 }
 
+void peer_start(struct peer *peer)
+{
+    struct broker *broker = peer->broker;
+    size_t small_bytes =
+        (size_t)MIN(SECURITY_STRANGER_MAX_BYTES, broker->config.socket_request_max_bytes);
+    broker->client_events = (struct channel_events){.frame = on_frame,
+                                                    .closed = on_closed,
+                                                    .drained = on_drained,
+                                                    .frame_max_bytes = small_bytes,
+                                                    .raise_limit = raise_limit,
+                                                    .has_room = quota_has_room};
+    channel_start(peer->channel, &broker->client_events, peer);
+}
+
 void peer_accept(void *owner, struct channel *channel)
 {
     struct broker *broker = owner;
@@ -385,22 +401,18 @@ void peer_accept(void *owner, struct channel *channel)
     peer->address = *channel_peer(channel);
     peer->active_ms = clock_steady_ms();
     channel_secure(channel, broker->options.security.server);
-    peer->near = channel_prove(channel).trusted && broker->config.local_accounts;
+    struct channel_proof proof = channel_prove(channel);
+    peer->near = proof.trusted && broker->config.local_accounts;
     if (!quota_admit(peer)) {
         channel_close(channel);
         memory_free(peer);
         return;
     }
     list_append(&broker->peers, &peer->link);
-    size_t small_bytes =
-        (size_t)MIN(SECURITY_STRANGER_MAX_BYTES, broker->config.socket_request_max_bytes);
-    broker->client_events = (struct channel_events){.frame = on_frame,
-                                                    .closed = on_closed,
-                                                    .drained = on_drained,
-                                                    .frame_max_bytes = small_bytes,
-                                                    .raise_limit = raise_limit,
-                                                    .has_room = quota_has_room};
-    channel_start(channel, &broker->client_events, peer);
+    if (proof.has_account && !proof.trusted && broker->config.local_accounts)
+        accounts_name(peer);
+    else
+        peer_start(peer);
 }
 
 void peers_tick(struct broker *broker, int64_t now_ms)
@@ -413,7 +425,7 @@ void peers_tick(struct broker *broker, int64_t now_ms)
                 hurry(request);
         bool stranger = peer->principal.kind <= PRINCIPAL_STRANGER &&
                         (peer->principal.kind == PRINCIPAL_STRANGER || !peer->near);
-        /* Answers that it does not take keep deleted segments on the disk, so asking is not use. */
+        /* Answers that it does not take keep memory, so asking is not use. */
         bool behind = peer->channel && channel_backlog_bytes(peer->channel) > 0;
         if (!stranger && (peer->drained || (!behind && (peer->used || peer->turn))))
             peer->active_ms = now_ms;
@@ -440,6 +452,7 @@ void peers_resume(struct broker *broker)
 
 void peers_close_all(struct broker *broker)
 {
+    accounts_close(&broker->accounts);
     LIST_EACH (peer, &broker->peers, struct peer, link) {
         send_finished(peer);
         close_channel(peer);

@@ -10,6 +10,8 @@ struct peer {
     struct address address;
     struct principal principal;
     struct login *login;
+    char *account_name; /* of another Unix account, or NULL */
+    struct list_link account_link;
     bool near;            /* of the broker's own account, so it may wait before it says anything */
     struct list requests; /* oldest first */
     struct request *next; /* the first whose turn has not come, or NULL */
@@ -38,6 +40,9 @@ struct peer {
 
 /* A listener's callback. */
 void peer_accept(void *broker, struct channel *channel);
+
+/* For accounts.c: begins to read. */
+void peer_start(struct peer *peer);
 
 /* For quota.c. */
 void peer_pump_soon(struct peer *peer);

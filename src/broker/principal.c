@@ -30,8 +30,8 @@ bool principal_identify(struct peer *peer, struct error *error)
         principal_set(principal, PRINCIPAL_USER, proof.certified);
     else if (proof.member || (by_account && proof.trusted) || security.insecure)
         principal_set(principal, PRINCIPAL_SUPER, NULL);
-    else if (by_account && proof.account[0])
-        principal_set(principal, PRINCIPAL_USER, proof.account);
+    else if (by_account && peer->account_name)
+        principal_set(principal, PRINCIPAL_USER, peer->account_name);
     else
         principal_set(principal, PRINCIPAL_STRANGER, NULL);
     if (principal->private_link || !security.has_certificate || security.insecure)

@@ -1,6 +1,7 @@
 /* The broker as its own files see it. */
 #pragma once
 
+#include "broker/accounts.h"
 #include "broker/broker.h"
 #include "broker/exile.h"
 #include "broker/identity.h"
@@ -46,6 +47,7 @@ struct broker {
 
     struct list peers;
     struct quota quota;
+    struct accounts accounts;
     struct list partitions;
     struct list copiers;
     struct list couriers;

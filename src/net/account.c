@@ -1,8 +1,6 @@
 #include "net/account.h"
 
-#include "base/clock.h"
-
-#include <limits.h>
+#include <errno.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -12,11 +10,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-/* A lookup can ask a directory server while the loop waits, so its answer is kept. Not for long:
- * a number may be given to somebody else. */
-#define NAME_KEPT_MS (5 * SECOND_MS)
-#define NAMES_KEPT 16
 
 union endpoint {
     struct sockaddr any;
@@ -100,29 +93,15 @@ bool account_of_peer(int fd, uid_t *account)
            answer.body.id.idiag_dport == id->idiag_dport && account_is_near(fd);
 }
 
-static void look_up(uid_t account, char *name, size_t size)
+bool account_name(uid_t account, char *name, size_t size)
 {
-    char scratch[4096];
+    char scratch[16384];
     struct passwd entry;
     struct passwd *found = NULL;
-    if (getpwuid_r(account, &entry, scratch, sizeof scratch, &found) == 0 && found)
+    int status = getpwuid_r(account, &entry, scratch, sizeof scratch, &found);
+    if (found)
         snprintf(name, size, "%s", found->pw_name);
     else
         snprintf(name, size, "%u", account);
-}
-
-void account_name(uid_t account, char *name, size_t size)
-{
-    static struct kept_name {
-        uid_t account;
-        int64_t until_ms;
-        char name[LOGIN_NAME_MAX];
-    } names[NAMES_KEPT];
-    struct kept_name *kept = &names[account % NAMES_KEPT];
-    if (kept->account != account || clock_steady_ms() >= kept->until_ms) {
-        look_up(account, kept->name, sizeof kept->name);
-        kept->account = account;
-        kept->until_ms = clock_steady_ms() + NAME_KEPT_MS;
-    }
-    snprintf(name, size, "%s", kept->name);
+    return status == 0 || status == ENOENT; /* as with no /etc/passwd */
 }

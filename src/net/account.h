@@ -13,5 +13,5 @@ bool account_is_near(int fd);
 /* For a near socket. False if no process holds the other end, which then proves nothing. */
 bool account_of_peer(int fd, uid_t *account);
 
-/* Its name, or else its number. For the loop's thread only. */
-void account_name(uid_t account, char *name, size_t size);
+/* Its name, or else its number. It may wait for a directory server, and is false if that fails. */
+bool account_name(uid_t account, char *name, size_t size);

@@ -320,9 +320,9 @@ struct channel_proof channel_prove(struct channel *channel)
         .member = transport->tunnel && tunnel_is_member(transport->tunnel),
         .trusted = channel->nearness == PEER_KNOWN &&
                    (channel->account == 0 || channel->account == geteuid()),
+        .has_account = channel->nearness == PEER_KNOWN,
+        .account = channel->account,
     };
-    if (channel->nearness == PEER_KNOWN && !proof.trusted)
-        account_name(channel->account, proof.account, sizeof proof.account);
     if (transport->tunnel)
         tunnel_certified_name(transport->tunnel, proof.certified, sizeof proof.certified);
     return proof;

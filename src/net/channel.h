@@ -8,6 +8,8 @@
 #include "net/address.h"
 #include "wire/wire.h"
 
+#include <sys/types.h>
+
 /* One received message, for memory_free(). */
 struct frame {
     struct list_link link; /* the receiver's to use */
@@ -101,9 +103,10 @@ void channel_secure(struct channel *channel, const struct tls *tls);
 struct channel_proof {
     bool loopback;
     bool encrypted;
-    bool member;         /* it has the cluster's key */
-    bool trusted;        /* on loopback, it runs as this process's own user, or root */
-    char account[64];    /* on loopback, if it is known and not trusted */
+    bool member;      /* it has the cluster's key */
+    bool trusted;     /* on loopback, it runs as this process's own user, or root */
+    bool has_account; /* on loopback, the kernel has told whom it runs as */
+    uid_t account;
     char certified[256]; /* the name in its certificate */
 };
 
