@@ -4,6 +4,9 @@
 #include "cluster/shippers.h"
 
 #define ZSTD_PRODUCE_VERSION 7
+#define USUAL_RATIO_MAX 64
+#define USUAL_UNPACKED_MAX_BYTES (32 * MIB)
+#define UNPACKED_MAX_BYTES (256 * MIB)
 
 static void check_header(struct admission *admission, int16_t produce_version)
 {
@@ -63,6 +66,12 @@ void admission_check_records(struct admission *admission, struct record_reader *
                          "the batch's records are malformed, or unpack to more than 128 MiB");
     admission->owned = admission->shipper.data && admission->code == KAFKA_NONE &&
                        holds_own_positions(admission, reader);
+}
+
+size_t admission_room(size_t request_bytes, bool bulky)
+{
+    return bulky ? UNPACKED_MAX_BYTES
+                 : MIN(MAX(USUAL_RATIO_MAX * request_bytes, MIB), USUAL_UNPACKED_MAX_BYTES);
 }
 
 static void take_rules(struct admission *admission, const struct config *config)

@@ -25,6 +25,11 @@ void admission_parse(struct admission *admission, struct slice records, int16_t 
 /* Goes through the records, which for a compressed batch is work for a worker. */
 void admission_check_records(struct admission *admission, struct record_reader *reader);
 
+/* How much one job may unpack for a request of that size. It gets the workers for a time in
+ * proportion to its size. One that needs more starts that batch again as `bulky`, in a lane of
+ * its own, so a bomb holds up only its like. */
+size_t admission_room(size_t request_bytes, bool bulky);
+
 /* The checks that depend on the topic. It also sets the batch's time, if the topic or the
  * records say otherwise than the header. */
 void admission_finish(struct admission *admission, const struct config *config);

@@ -79,7 +79,7 @@ static enum kafka_error apply(struct request *request, const struct guard_check 
     return code;
 }
 
-static enum kafka_error examine(struct request *request)
+enum kafka_error guard_examine(struct request *request)
 {
     const struct principal *principal = &request->peer->principal;
     const struct guard_rule *rule = guard_rule_for(request->handler->api);
@@ -98,7 +98,7 @@ static enum kafka_error examine(struct request *request)
 
 bool guard_admit(struct request *request)
 {
-    enum kafka_error code = examine(request);
+    enum kafka_error code = guard_examine(request);
     if (code == KAFKA_NONE)
         return true;
     const struct wire_api *api = request->handler->api;

@@ -10,6 +10,9 @@ bool guard_is_public(const struct wire_api *api);
 /* Takes what is denied out of the request. False if that is all of it, and it has been answered. */
 bool guard_admit(struct request *request);
 
+/* What guard_admit() would answer now, for a request whose rule judges it whole. */
+enum kafka_error guard_examine(struct request *request);
+
 /* Puts the denials into the response, and takes out what may not be seen. */
 void guard_finish(struct request *request);
 

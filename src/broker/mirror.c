@@ -1,9 +1,10 @@
 /* The request by which a mirror fills a topic, at offsets of its choosing. Sending one twice does
  * no harm, so a mirror needs no memory: it goes on from the committed end. */
 #include "base/clock.h"
+#include "broker/admission.h"
+#include "broker/guard.h"
 #include "broker/partition.h"
-#include "broker/request.h"
-#include "record/record.h"
+#include "broker/peer.h"
 
 struct part {
     struct partition_wait wait;
@@ -12,6 +13,10 @@ struct part {
 };
 
 struct mirroring {
+    int32_t checked;      /* partitions that a worker has been through */
+    size_t checked_bytes; /* of the next */
+    int64_t checked_offset;
+    bool bulky;
     struct part *parts;
     int32_t waiting;
 };
@@ -28,44 +33,81 @@ static bool records_fit(struct record_reader *reader, const struct batch *batch)
     return record_reader_finish(reader, &ignored);
 }
 
-static enum kafka_error check_batches(struct record_reader *reader, struct slice rest)
+/* Goes on through a partition's batches. False if it stops before one for lack of room. */
+static bool check_batches(struct mirroring *mirroring, struct record_reader *reader, size_t *room,
+                          struct slice all, int16_t *code)
 {
-    int64_t end_offset = 0;
-    for (struct batch batch; batch_next(&rest, &batch); end_offset = batch_end_offset(&batch)) {
-        if (!batch_intact(&batch))
-            return KAFKA_CORRUPT_MESSAGE;
-        if (batch.base_offset < end_offset || batch.producer_id != -1 ||
-            (batch.attributes & (BATCH_TRANSACTIONAL | BATCH_CONTROL)) ||
-            !records_fit(reader, &batch))
-            return KAFKA_INVALID_RECORD;
+    struct slice rest = slice_after(all, mirroring->checked_bytes);
+    for (struct batch batch; *code == KAFKA_NONE && batch_next(&rest, &batch);) {
+        if (*room == 0)
+            return false;
+        reader->unpacked_max_bytes = mirroring->bulky ? BATCH_UNPACKED_MAX_BYTES : *room;
+        reader->unpacked.size = 0;
+        if (!batch_intact(&batch)) {
+            *code = KAFKA_CORRUPT_MESSAGE;
+        } else if (batch.base_offset < mirroring->checked_offset || batch.producer_id != -1 ||
+                   (batch.attributes & (BATCH_TRANSACTIONAL | BATCH_CONTROL))) {
+            *code = KAFKA_INVALID_RECORD;
+        } else if (!records_fit(reader, &batch)) {
+            if (!mirroring->bulky)
+                return false;
+            *code = KAFKA_INVALID_RECORD;
+        }
+        *room -= MIN(*room, reader->unpacked.size);
+        mirroring->checked_bytes += batch.size;
+        mirroring->checked_offset = batch_end_offset(&batch);
     }
-    return rest.size == 0 ? KAFKA_NONE : KAFKA_CORRUPT_MESSAGE;
+    if (*code == KAFKA_NONE && rest.size > 0)
+        *code = KAFKA_CORRUPT_MESSAGE;
+    mirroring->checked_bytes = 0;
+    mirroring->checked_offset = 0;
+    return true;
 }
 
-static void check_all(void *owner)
+static void check_some(void *owner)
 {
     const struct request *request = owner;
     const struct mirror_request *body = request->body;
     struct mirror_response *response = request->response;
+    struct mirroring *mirroring = request->work;
     struct record_reader reader = {0};
-    for (int32_t i = 0; i < body->partitions.count; i++)
-        response->error_codes.items[i] =
-            (int16_t)check_batches(&reader, body->partitions.items[i].records.bytes);
+    size_t room = admission_room(request->frame->size, mirroring->bulky);
+    while (mirroring->checked < body->partitions.count &&
+           check_batches(mirroring, &reader, &room,
+                         body->partitions.items[mirroring->checked].records.bytes,
+                         &response->error_codes.items[mirroring->checked]))
+        mirroring->checked++;
     record_reader_free(&reader);
 }
 
+/* What the source has stored cannot be refused for its total, so it takes as many turns as it
+ * needs, for as long as somebody waits for the answer. */
 static void on_checked(void *owner)
 {
-    request_prepared(owner);
+    struct request *request = owner;
+    struct mirroring *mirroring = request->work;
+    struct mirror_response *response = request->response;
+    while (request->peer->channel == NULL && mirroring->checked < response->error_codes.count)
+        response->error_codes.items[mirroring->checked++] = KAFKA_REQUEST_TIMED_OUT;
+    mirroring->bulky = true;
+    if (mirroring->checked < response->error_codes.count)
+        job_submit(request->broker->loop, LANE_BULKY, check_some, on_checked, request);
+    else
+        request_prepared(request);
 }
 
 void mirror_prepare(struct request *request)
 {
     const struct mirror_request *body = request->body;
     struct mirror_response *response = request->response;
+    request->work = ARENA_NEW(&request->arena, struct mirroring);
+    enum kafka_error denial = guard_examine(request);
     for (int32_t i = 0; i < body->partitions.count; i++)
-        WIRE_PUSH_VALUE(&request->arena, response->error_codes, KAFKA_NONE);
-    job_submit(request->broker->loop, LANE_COMPUTE, check_all, on_checked, request);
+        WIRE_PUSH_VALUE(&request->arena, response->error_codes, (int16_t)denial);
+    if (denial == KAFKA_NONE)
+        job_submit(request->broker->loop, LANE_COMPUTE, check_some, on_checked, request);
+    else
+        request_prepared(request);
 }
 
 static enum kafka_error append(struct partition *partition,
@@ -158,7 +200,7 @@ void mirror_handle(struct request *request)
 {
     const struct mirror_request *body = request->body;
     int16_t *codes = ((struct mirror_response *)request->response)->error_codes.items;
-    struct mirroring *mirroring = request->work = ARENA_NEW(&request->arena, struct mirroring);
+    struct mirroring *mirroring = request->work;
     mirroring->parts =
         arena_allocate(&request->arena, (size_t)body->partitions.count, sizeof(struct part));
     mirroring->waiting = 1; /* for this loop, since a later append can end an earlier part's wait */

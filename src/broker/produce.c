@@ -8,9 +8,6 @@
 #include "record/checksum.h"
 
 #define REFUSED_BATCHES_MAX 1024
-#define USUAL_RATIO_MAX 64
-#define USUAL_UNPACKED_MAX_BYTES (32 * MIB)
-#define UNPACKED_MAX_BYTES (256 * MIB)
 /* The loop does this work, for a refused request. It covers a client's usual batch of 1 MB. */
 #define CULPRITS_MAX_BYTES (2 * MIB)
 #define ABORTABLE_VERSION 11
@@ -33,8 +30,8 @@ struct produce {
     int32_t waiting;
 };
 
-/* Unpacks batches until they come to `room` bytes, and stops before the one that fails or goes
- * past that. */
+/* Unpacks batches until they come to `room` bytes, and stops before one that fails and may
+ * have done so for lack of room. */
 static void check_within(struct produce *produce, size_t room)
 {
     struct record_reader reader = {0};
@@ -45,7 +42,7 @@ static void check_within(struct produce *produce, size_t room)
         reader.unpacked_max_bytes = MIN(room, BATCH_UNPACKED_MAX_BYTES);
         reader.unpacked.size = 0;
         admission_check_records(admission, &reader);
-        if (admission->code != KAFKA_NONE && !produce->bulky) {
+        if (admission->code != KAFKA_NONE && room < BATCH_UNPACKED_MAX_BYTES) {
             admission_refuse(admission, KAFKA_NONE, NULL);
             break;
         }
@@ -54,15 +51,11 @@ static void check_within(struct produce *produce, size_t room)
     record_reader_free(&reader);
 }
 
-/* A request gets the workers for a time in proportion to its size. One that needs more starts that
- * batch again in a lane of its own, so a bomb holds up only its like. */
 static void check_compressed(void *owner)
 {
     const struct request *request = owner;
     struct produce *produce = request->work;
-    size_t usual_bytes =
-        MIN(MAX(USUAL_RATIO_MAX * request->frame->size, MIB), USUAL_UNPACKED_MAX_BYTES);
-    check_within(produce, produce->bulky ? UNPACKED_MAX_BYTES : usual_bytes);
+    check_within(produce, admission_room(request->frame->size, produce->bulky));
     for (int32_t i = produce->checked; produce->bulky && i < produce->count; i++) {
         struct admission *admission = &produce->parts[i].admission;
         if (admission->code == KAFKA_NONE && batch_codec(&admission->batch) != CODEC_NONE)
@@ -81,6 +74,19 @@ static void on_checked(void *owner)
     }
     produce->bulky = true;
     job_submit(request->broker->loop, LANE_BULKY, check_compressed, on_checked, request);
+}
+
+/* Asked at its turn, and also on arrival, so that nothing is unpacked for one who may not write. */
+static enum kafka_error check_rights(const struct part *part)
+{
+    const struct produce_request *body = part->request->body;
+    if ((part->admission.batch.attributes & BATCH_TRANSACTIONAL) &&
+        guard_judge(part->request, ACL_WRITE, ACL_TRANSACTIONAL_ID, body->transactional_id) !=
+            KAFKA_NONE)
+        return KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+    if (!principal_may(part->request, ACL_WRITE, ACL_TOPIC, part->topic))
+        return KAFKA_TOPIC_AUTHORIZATION_FAILED;
+    return KAFKA_NONE;
 }
 
 void produce_prepare(struct request *request)
@@ -115,7 +121,10 @@ void produce_prepare(struct request *request)
                 part->admission.shipper = body->transactional_id;
             admission_parse(&part->admission, topic->partitions.items[j].records.bytes,
                             request->header.version);
-            if (batch_codec(&part->admission.batch) == CODEC_NONE)
+            enum kafka_error denial = check_rights(part);
+            if (denial != KAFKA_NONE)
+                admission_refuse(&part->admission, denial, NULL);
+            else if (batch_codec(&part->admission.batch) == CODEC_NONE)
                 admission_check_records(&part->admission, &reader);
             else
                 compressed |= part->admission.code == KAFKA_NONE;
@@ -210,20 +219,16 @@ static enum kafka_error find_partition(struct part *part, int16_t acks,
     const struct broker *broker = part->request->broker;
     if (acks < KAFKA_ACKS_ALL || acks > KAFKA_ACKS_LEADER)
         return KAFKA_INVALID_REQUIRED_ACKS;
-    const struct produce_request *body = part->request->body;
-    if ((part->admission.batch.attributes & BATCH_TRANSACTIONAL) &&
-        guard_judge(part->request, ACL_WRITE, ACL_TRANSACTIONAL_ID, body->transactional_id) !=
-            KAFKA_NONE)
-        return KAFKA_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
-    if (!principal_may(part->request, ACL_WRITE, ACL_TOPIC, part->topic))
-        return KAFKA_TOPIC_AUTHORIZATION_FAILED;
+    enum kafka_error code = check_rights(part);
+    if (code != KAFKA_NONE)
+        return code;
     if (slice_is(part->topic, SHIPPERS_TOPIC) && !part->admission.owned &&
         !principal_may_on_cluster(part->request, ACL_ALTER))
         return KAFKA_TOPIC_AUTHORIZATION_FAILED;
     if (cluster_topic_is_internal(part->topic))
         return KAFKA_INVALID_TOPIC;
-    enum kafka_error code = partition_find(broker, cluster_topic(&broker->cluster, part->topic),
-                                           part->answer->index, -1, false, partition);
+    code = partition_find(broker, cluster_topic(&broker->cluster, part->topic), part->answer->index,
+                          -1, false, partition);
     if (code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION &&
         !kafka_topic_name_check(part->topic, &(struct error){0})) {
         part->admission.why = "that is not a topic name";

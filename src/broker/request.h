@@ -16,8 +16,8 @@ struct handler {
     const struct wire_api *api;
     request_handler *handle;
 
-    /* Optional: work that needs no broker state, and so need not wait for the
-     * request's turn. It ends with request_prepared(). */
+    /* Optional: work that changes no broker state, and so need not wait for the request's
+     * turn. It checks rights for itself, and ends with request_prepared(). */
     request_handler *prepare;
 };
 

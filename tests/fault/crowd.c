@@ -5,6 +5,7 @@
  *     crowd PORT COUNT fill SIZE    send all of it but the end
  *     crowd PORT COUNT sessions N   open a fetch session of N partitions
  *     crowd PORT COUNT bombs N      send the topic t N batches that unpack to 100 MiB each
+ *     crowd PORT COUNT mirrors N    send them as a mirror does; print "answered" and leave
  *
  * It prints "ready" once all are open, and "closed" for each that the daemon ends. It leaves when
  * none is left, or after a minute. */
@@ -27,6 +28,7 @@ static struct arena arena;
 static struct wire_output output;
 static struct pollfd polls[COUNT_MAX];
 static size_t sent_bytes[COUNT_MAX];
+static bool leaves_when_answered;
 
 static void write_session(int32_t count)
 {
@@ -39,7 +41,7 @@ static void write_session(int32_t count)
     message_write_request(&output, &fetch_api, (struct request_header){.version = 12}, request);
 }
 
-static void write_bombs(int32_t count)
+static struct slice make_bomb(void)
 {
     struct builder builder = {0};
     struct codec codec = {0};
@@ -48,7 +50,15 @@ static void write_bombs(int32_t count)
     builder_add(&builder, &(struct record){.value = slice_make(
                                                arena_allocate(&arena, BOMB_BYTES, 1), BOMB_BYTES)});
     builder_compress(&builder, CODEC_ZSTD, &codec, &scratch);
-    struct slice batch = builder_finish(&builder);
+    struct slice batch = arena_copy(&arena, builder_finish(&builder));
+    codec_free(&codec);
+    buffer_free(&scratch);
+    builder_free(&builder);
+    return batch;
+}
+
+static void write_bombs(int32_t count, struct slice batch)
+{
     struct produce_request *request = WIRE_NEW(&arena, produce_request);
     request->acks = KAFKA_ACKS_NONE; /* so a refusal closes the connection */
     struct produce_request_topic *topic = WIRE_PUSH(&arena, produce_request_topic, request->topics);
@@ -56,9 +66,15 @@ static void write_bombs(int32_t count)
     for (int32_t i = 0; i < count; i++)
         WIRE_PUSH(&arena, produce_request_partition, topic->partitions)->records.bytes = batch;
     message_write_request(&output, &produce_api, (struct request_header){.version = 9}, request);
-    codec_free(&codec);
-    buffer_free(&scratch);
-    builder_free(&builder);
+}
+
+static void write_mirrors(int32_t count, struct slice batch)
+{
+    struct mirror_request *request = WIRE_NEW(&arena, mirror_request);
+    for (int32_t i = 0; i < count; i++)
+        WIRE_PUSH(&arena, mirror_request_partition, request->partitions)->records.bytes = batch;
+    message_write_request(&output, &mirror_api, (struct request_header){0}, request);
+    leaves_when_answered = true;
 }
 
 static void prepare(const char *mode, int32_t number)
@@ -66,21 +82,27 @@ static void prepare(const char *mode, int32_t number)
     if (strcmp(mode, "sessions") == 0)
         write_session(number);
     else if (strcmp(mode, "bombs") == 0)
-        write_bombs(number);
+        write_bombs(number, make_bomb());
+    else if (strcmp(mode, "mirrors") == 0)
+        write_mirrors(number, make_bomb());
     else if (strcmp(mode, "idle") != 0)
         buffer_put_int32(&output.bytes, number);
     if (strcmp(mode, "fill") == 0)
         memset(buffer_extend(&output.bytes, (size_t)number - 1), 0, (size_t)number - 1);
 }
 
-/* False once it has been closed. */
+/* False once it is over. */
 static bool tend(int index, bool drips)
 {
     struct pollfd *each = &polls[index];
     static uint8_t ignored[MIB];
-    if (each->revents & (POLLIN | POLLHUP | POLLERR) &&
-        recv(each->fd, ignored, sizeof ignored, 0) <= 0)
-        return false;
+    if (each->revents & (POLLIN | POLLHUP | POLLERR)) {
+        bool closed = recv(each->fd, ignored, sizeof ignored, 0) <= 0;
+        if (closed || leaves_when_answered) {
+            puts(closed ? "closed" : "answered");
+            return false;
+        }
+    }
     struct slice rest = slice_after(buffer_slice(&output.bytes), sent_bytes[index]);
     if (rest.size == 0 && drips)
         send(each->fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -113,7 +135,6 @@ int main(int argc, char **argv)
             close(polls[i].fd);
             polls[i].fd = -1;
             left--;
-            puts("closed");
         }
     }
     return EXIT_SUCCESS;
