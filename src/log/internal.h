@@ -24,6 +24,7 @@ struct store {
     struct table directories; /* by path: the last log in line for each, deleted ones too */
     struct journal journal;
     struct list idle_files; /* open segments that no job uses, least recently used first */
+    struct list lingering;  /* discarded segments that are still held, oldest first */
     int open_count;
     int job_count;
     struct timer tick;

@@ -30,8 +30,10 @@ static int range_file(struct wire_source *source)
 static void range_release(struct wire_source *source)
 {
     struct range *range = (struct range *)source;
-    if (range->segment)
+    if (range->segment) {
+        range->segment->senders--;
         segment_release(range->segment);
+    }
     memory_free(range);
 }
 
@@ -41,6 +43,7 @@ static struct wire_source *file_range(struct segment *segment, int64_t from, int
     range->source =
         (struct wire_source){(size_t)(to - from), NULL, from, range_file, range_release};
     range->segment = segment_retain(segment);
+    segment->senders++;
     return &range->source;
 }
 

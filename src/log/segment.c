@@ -5,6 +5,9 @@
 
 #include <errno.h>
 
+/* For an answer under way to be taken. Past that its connection ends, and the reader asks again. */
+#define LINGER_TICKS 10
+
 struct segment *segment_create(struct log *log, const struct segment_facts *facts)
 {
     struct segment *segment = MEMORY_NEW(struct segment);
@@ -49,13 +52,21 @@ static void close_fd(struct segment *segment)
     segment->log->store->open_count--;
 }
 
+static void let_file_go(struct segment *segment)
+{
+    segment->revoked = true;
+    list_remove(&segment->lingering_link);
+    close_fd(segment);
+    if (!uuid_is_none(segment->trash_name))
+        trash_remove(segment->log->store, segment->trash_name);
+    segment->trash_name = (struct uuid){0};
+}
+
 void segment_release(struct segment *segment)
 {
     if (--segment->references > 0)
         return;
-    close_fd(segment);
-    if (!uuid_is_none(segment->trash_name))
-        trash_remove(segment->log->store, segment->trash_name);
+    let_file_go(segment);
     ARRAY_FREE(segment->index.entries);
     patches_free(&segment->patches);
     log_release(segment->log);
@@ -159,7 +170,17 @@ void segment_discard(struct segment *segment)
             segment->revoked = true; /* another file may get its name */
         }
     }
+    segment->discarded_tick = segment->log->store->tick_count;
+    list_append(&segment->log->store->lingering, &segment->lingering_link);
     segment_release(segment);
+}
+
+void segment_end_lingering(struct store *store)
+{
+    LIST_EACH (segment, &store->lingering, struct segment, lingering_link)
+        if (store->tick_count - segment->discarded_tick > LINGER_TICKS &&
+            segment->references == segment->senders)
+            let_file_go(segment);
 }
 
 void segment_age(struct segment *segment)

@@ -10,6 +10,7 @@ struct segment {
     struct segment_facts facts;
     struct log *log;
     int references;
+    int senders; /* those of them that answers hold, which go at their readers' pace */
 
     int fd;   /* -1 while closed */
     int pins; /* jobs that are using `fd` */
@@ -33,6 +34,8 @@ struct segment {
     bool replaced;          /* by compaction; its file is as it was */
     bool revoked;           /* its bytes may have changed or gone */
     struct uuid trash_name; /* once it is in the trash */
+    struct list_link lingering_link;
+    int64_t discarded_tick;
 
     /* From recovery. They stay offline, and while the disk has no room for them. */
     struct patches patches;
@@ -63,6 +66,9 @@ void segment_revoke(struct segment *segment);
 
 /* Deletes its files, without making the loop wait, and gives up the caller's reference. */
 void segment_discard(struct segment *segment);
+
+/* Called at each tick: takes discarded files away from readers that are too slow with them. */
+void segment_end_lingering(struct store *store);
 
 /* Called every few minutes: older bytes stop being fresh, and an unused index leaves memory. */
 void segment_age(struct segment *segment);

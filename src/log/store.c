@@ -98,6 +98,7 @@ static void tick(void *owner)
         ARRAY_EACH (segment, log->segments)
             segment_age(*segment);
     }
+    segment_end_lingering(store);
     truncate_retry(store);
     commit_rest(store);
     checkpoint_consider(store);
