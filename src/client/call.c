@@ -1,5 +1,24 @@
 #include "client/call.h"
 
+#define HELD_MAX_MIB 256
+
+static size_t all_held_bytes;
+
+bool call_hold(size_t *held_bytes, size_t size, struct error *error)
+{
+    *held_bytes += size;
+    all_held_bytes += size;
+    return all_held_bytes <= HELD_MAX_MIB * MIB ||
+           error_set(error, ERROR_FAILED, "the brokers' answers take more than %d MiB at once",
+                     HELD_MAX_MIB);
+}
+
+void call_let_go(size_t *held_bytes, size_t size)
+{
+    *held_bytes -= size;
+    all_held_bytes -= size;
+}
+
 /* Later versions of these three mean transaction.version 2, which the tools do not use. */
 static int16_t newest_version(const struct wire_api *api)
 {
@@ -26,6 +45,7 @@ void call_free(struct call *call)
         return;
     }
     list_remove(&call->link);
+    call_let_go(&call->held_bytes, call->held_bytes);
     arena_free(&call->arena);
     memory_free(call->frame);
     memory_free(call);

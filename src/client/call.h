@@ -13,6 +13,10 @@ struct call {
     int64_t wait_ms; /* how long the broker may rightly hold its answer back */
     bool one_way;    /* it has no answer, and finishes once the broker has got past it */
 
+    /* Optional: asked when an answer that is not small begins. If not, the call fails. */
+    bool (*has_room)(void *owner, size_t size);
+    void *owner;
+
     bool finished;
     bool failed;    /* whether the broker carried it out is then unknown */
     void *response; /* NULL after a failure, and if one way */
@@ -26,7 +30,13 @@ struct call {
     int16_t version;
     int32_t correlation_id;
     uint64_t end_position; /* in the bytes sent */
+    size_t held_bytes;
 };
+
+/* Counts memory for answers, from however many brokers, and says whether all that the process holds
+ * is within the limit. `*held_bytes` is the caller's part of that. */
+bool call_hold(size_t *held_bytes, size_t size, struct error *error);
+void call_let_go(size_t *held_bytes, size_t size);
 
 NEVER_NULL struct call *call_create(const struct wire_api *api);
 

@@ -35,7 +35,10 @@ static void finish(struct call *call, const struct error *failure)
 static void on_closed(void *owner, const struct error *why)
 {
     struct connection *connection = owner;
-    struct error failure = *why;
+    struct error failure = connection->refusal ? *connection->refusal : *why;
+    memory_free(connection->refusal);
+    connection->refusal = NULL;
+    call_let_go(&connection->coming_bytes, connection->coming_bytes);
     error_prefix(&failure, "broker %s", address_format(&connection->address).text);
     channel_close(connection->channel);
     connection->channel = NULL;
@@ -147,8 +150,12 @@ static bool read_answer(struct connection *connection, struct call *call, struct
     const struct wire_api *api = call->one_way ? &api_versions_api : call->api;
     void *response = wire_allocate(api->response(), 1, &call->arena);
     call->response = call->one_way ? NULL : response;
-    return message_read_response(frame_slice(call->frame), api, call->one_way ? 0 : call->version,
-                                 call->correlation_id, response, &call->arena, error);
+    size_t before = call->arena.size_bytes;
+    bool read =
+        call_hold(&call->held_bytes, call->frame->size, error) &&
+        message_read_response(frame_slice(call->frame), api, call->one_way ? 0 : call->version,
+                              call->correlation_id, response, &call->arena, error);
+    return call_hold(&call->held_bytes, call->arena.size_bytes - before, error) && read;
 }
 
 /* After the greeting, or a step of logging in. */
@@ -183,8 +190,12 @@ static void on_frame(void *owner, struct frame *frame)
         return;
     }
     call->frame = frame;
+    if (frame->size > CHANNEL_SMALL_BYTES)
+        call_let_go(&connection->coming_bytes, frame->size);
     struct error error;
     if (!read_answer(connection, call, &error)) {
+        memory_free(frame);
+        call->frame = NULL;
         on_closed(connection, &error);
         return;
     }
@@ -207,12 +218,22 @@ static void on_lost(void *owner, const struct error *why)
 
 static size_t raise_limit(void *owner, size_t size)
 {
-    (void)size;
-    const struct connection *connection = owner;
+    struct connection *connection = owner;
+    size_t limit = ANSWER_MAX_BYTES;
     LIST_EACH (call, &connection->calls, struct call, link)
         if (call->sent && call->api == &fetch_api)
-            return ANSWER_MAX_BYTES + BATCH_MAX_BYTES;
-    return ANSWER_MAX_BYTES;
+            limit = ANSWER_MAX_BYTES + BATCH_MAX_BYTES;
+    if (size > limit)
+        return limit;
+    const struct call *call = first_call(connection);
+    struct error error;
+    if (call && call->has_room && !call->has_room(call->owner, size))
+        error_format(&error, ERROR_RETRY, "there is no room for its answer yet");
+    else if (call_hold(&connection->coming_bytes, size, &error))
+        return limit;
+    if (connection->refusal == NULL)
+        connection->refusal = memory_copy(&error, sizeof error);
+    return 0;
 }
 
 /* Version 0 of the greeting is one that every broker knows, and it tells all that we need. */
@@ -220,7 +241,7 @@ static void open_channel(struct connection *connection)
 {
     static const struct channel_events events = {.frame = on_frame,
                                                  .closed = on_lost,
-                                                 .frame_max_bytes = ANSWER_MAX_BYTES,
+                                                 .frame_max_bytes = CHANNEL_SMALL_BYTES,
                                                  .raise_limit = raise_limit};
     connection->channel =
         channel_connect(connection->loop, &connection->address, &events, connection);

@@ -23,6 +23,8 @@ struct connection {
     struct list calls;
     int32_t last_correlation_id;
     uint64_t queued_bytes;
+    size_t coming_bytes;   /* of answers that are not small, until they have come */
+    struct error *refusal; /* why one was given no memory */
 
     struct timer watchdog;
     int64_t overdue_ms;

@@ -11,6 +11,14 @@
 /* Room for the largest batch that mq takes by default while the one before it is read. */
 #define HELD_MAX_BYTES (34 * MIB)
 
+/* Answers can be larger than they were taken to be. One that would go past this is turned away,
+ * and asked for again when there is room. */
+#define COMING_MAX_BYTES (64 * MIB)
+
+/* More than honest answers make. Beyond it each partition gets one, and the rest is fetched again.
+ */
+#define PARCELS_MAX 65536
+
 /* How long a broker holds a fetch that finds nothing. A frozen one is noticed only after this. */
 #define FETCH_WAIT_MS 500
 
@@ -23,6 +31,7 @@ struct fetch {
     struct call *call;
     struct list partitions; /* those not yet answered for */
     size_t held_bytes;
+    size_t turned_away_bytes;
 };
 
 void fetcher_add(struct fetcher *fetcher, const struct span *span)
@@ -86,12 +95,27 @@ struct parcel *fetcher_take(struct fetcher *fetcher)
     return parcel;
 }
 
+static bool make_room(void *owner, size_t size)
+{
+    struct fetch *fetch = owner;
+    struct fetcher *fetcher = fetch->fetcher;
+    if (fetcher->held_bytes + size > COMING_MAX_BYTES && fetcher->held_bytes >= FETCH_BYTES) {
+        fetch->turned_away_bytes = size;
+        return false;
+    }
+    fetch->held_bytes += size;
+    fetcher->held_bytes += size;
+    return true;
+}
+
 static struct fetch *start_fetch(struct fetcher *fetcher)
 {
     struct fetch *fetch = MEMORY_NEW(struct fetch);
     *fetch = (struct fetch){
         .store = {1, release_fetch}, .fetcher = fetcher, .call = call_create(&fetch_api)};
     struct fetch_request *request = fetch->call->request;
+    fetch->call->has_room = make_room;
+    fetch->call->owner = fetch;
     fetch->call->wait_ms = request->max_wait_ms = FETCH_WAIT_MS;
     request->min_bytes = 1;
     request->max_bytes = FETCH_BYTES;
@@ -148,6 +172,7 @@ static bool take_records(struct fetch *fetch, struct fetcher_partition *partitio
         .bytes = answer->records.bytes,
         .aborts = arena_allocate(&fetch->call->arena, (size_t)abort_count, sizeof *cut.aborts),
         .store = &fetch->store,
+        .parcels_max = PARCELS_MAX - MIN(fetcher->parcels.count, PARCELS_MAX - 1),
         .last_epoch = partition->last_epoch};
     ARRAY_EACH (each, answer->aborted_transactions)
         cut.aborts[cut.abort_count++] =
@@ -277,15 +302,20 @@ static bool take_fetch(struct fetcher *fetcher, struct fetcher_line *line, struc
 {
     struct fetch *fetch = line->fetch;
     const struct call *call = fetch->call;
-    line->last_bytes = fetch->held_bytes = call->frame ? call->frame->size : 0;
-    fetcher->held_bytes += fetch->held_bytes;
+    size_t size = call->frame ? call->frame->size : 0;
+    fetcher->held_bytes += size - fetch->held_bytes;
+    fetch->held_bytes = size;
+    line->last_bytes = MAX(size, fetch->turned_away_bytes);
     if (call->failed)
         *error = call->error;
     if (call->failed ? error->kind != ERROR_RETRY : !take_response(fetch, call->response, error))
         return false;
     LIST_EACH (partition, &fetch->partitions, struct fetcher_partition, fetch_link) {
         list_remove(&partition->fetch_link);
-        route_failed(fetcher->client, &partition->route, error);
+        if (fetch->turned_away_bytes > 0) /* which is not the broker's fault */
+            route_succeeded(&partition->route);
+        else
+            route_failed(fetcher->client, &partition->route, error);
     }
     line->fetch = NULL;
     parcel_store_drop(&fetch->store);
@@ -297,7 +327,7 @@ static bool has_room(const struct fetcher *fetcher, const struct fetcher_line *l
 {
     size_t committed_bytes = fetcher->held_bytes;
     ARRAY_EACH (other, fetcher->lines)
-        committed_bytes += other->fetch ? other->last_bytes : 0;
+        committed_bytes += other->fetch && other->fetch->held_bytes == 0 ? other->last_bytes : 0;
     return fetcher->waiting_bytes <= FETCH_BYTES &&
            (committed_bytes + line->last_bytes <= HELD_MAX_BYTES || committed_bytes < FETCH_BYTES);
 }

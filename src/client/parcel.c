@@ -89,7 +89,9 @@ bool parcel_cut(struct parcel_cut *cut, struct list *parcels, struct error *erro
     struct parcel *parcel = NULL;
     struct slice rest = cut->bytes;
     struct batch batch;
-    while (cut->span->from < cut->span->to && batch_next(&rest, &batch))
+    while (cut->span->from < cut->span->to &&
+           (cut->parcels_max == 0 || parcels->count <= cut->parcels_max) &&
+           batch_next(&rest, &batch))
         parcel = add_batch(cut, parcels, parcel, &batch, is_aborted(&tracker, &batch));
     table_free(&tracker.producers);
 

@@ -40,6 +40,7 @@ struct parcel_cut {
     struct parcel_abort *aborts; /* in any order; they get sorted */
     int32_t abort_count;
     struct parcel_store *store;
+    size_t parcels_max; /* unless 0, it stops once it has begun more than that */
     int32_t last_epoch; /* set to the leader epoch of the last batch taken */
 };
 

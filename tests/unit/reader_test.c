@@ -133,6 +133,31 @@ static enum source_status next(struct source *source, bool wait, struct parcel *
     return *parcel ? SOURCE_READY : SOURCE_END;
 }
 
+TEST(an_answer_that_would_make_too_many_parcels_is_taken_in_part)
+{
+    struct made_log log = {0};
+    for (int i = 0; i < 10; i++) {
+        struct builder builder = {0};
+        builder_reset(&builder);
+        builder_add(&builder, &(struct record){0});
+        finish_batch(&log, &builder, i % 2, BATCH_TRANSACTIONAL);
+    }
+    struct span span = {.to = SPAN_ENDLESS};
+    struct list parcels = {0};
+    struct error error;
+    struct parcel_cut cut = {.span = &span,
+                             .bytes = buffer_slice(&log.batches),
+                             .aborts = &(struct parcel_abort){1, 0},
+                             .abort_count = 1,
+                             .store = &(struct parcel_store){.users = 1},
+                             .parcels_max = 3};
+    CHECK_OK(parcel_cut(&cut, &parcels, &error));
+    CHECK(parcels.count == 4 && span.from == 4);
+    LIST_EACH (parcel, &parcels, struct parcel, link)
+        parcel_free(parcel);
+    buffer_free(&log.batches);
+}
+
 static void make_world(struct world *world, uint64_t seed)
 {
     *world = (struct world){.source = {.loop = loop_create(), .assign = assign, .next = next},
