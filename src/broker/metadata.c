@@ -73,7 +73,8 @@ static bool may_create(const struct request *request, const struct metadata_requ
 }
 
 /* One who may not see a topic cannot tell whether it exists. */
-static void describe_missing(struct request *request, const struct metadata_request_topic *asked)
+static void describe_missing(struct request *request, const struct metadata_request_topic *asked,
+                             const struct table *past_limit)
 {
     struct metadata_response *response = request->response;
     struct metadata_response_topic *answer =
@@ -89,6 +90,8 @@ static void describe_missing(struct request *request, const struct metadata_requ
     } else if (!kafka_topic_name_check(asked->name, &error)) {
         answer->error_code = KAFKA_INVALID_TOPIC;
         request_complain(request, "%s", error.message);
+    } else if (table_get(past_limit, asked->name)) {
+        answer->error_code = KAFKA_POLICY_VIOLATION;
     } else {
         answer->error_code = may_create(request, asked) ? KAFKA_LEADER_NOT_AVAILABLE
                                                         : KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
@@ -105,9 +108,18 @@ static int32_t cluster_operations(const struct request *request)
     return principal_operations(request, ACL_CLUSTER, slice_text(ACL_CLUSTER_NAME));
 }
 
+/* The topics for which it is no use asking again. `created` may be NULL. */
+static struct table find_past_limit(const struct create_topics_response *created)
+{
+    struct table names = {0};
+    for (int32_t i = 0; created && i < created->topics.count; i++)
+        if (created->topics.items[i].error_code == KAFKA_POLICY_VIOLATION)
+            table_put(&names, created->topics.items[i].name, &created->topics.items[i]);
+    return names;
+}
+
 static void answer_metadata(struct request *request, void *created)
 {
-    (void)created;
     const struct metadata_request *body = request->body;
     struct metadata_response *response = request->response;
     const struct cluster *cluster = &request->broker->cluster;
@@ -129,17 +141,19 @@ static void answer_metadata(struct request *request, void *created)
                 describe_topic(request, topic);
     if (body->include_cluster_authorized_operations)
         response->cluster_authorized_operations = cluster_operations(request);
+    struct table past_limit = find_past_limit(created);
     struct table described = {0}; /* so that a small request cannot ask for a huge answer */
     ARRAY_EACH (asked, body->topics) {
         const struct cluster_topic *topic = find_topic(request, asked);
         if (topic == NULL || !may_see(request, topic, SLICE_NULL))
-            describe_missing(request, asked);
+            describe_missing(request, asked, &past_limit);
         else if (table_get(&described, SLICE_OF(topic->id)) == NULL)
             describe_topic(request, topic);
         if (topic && body->topics.count > 1)
             table_put(&described, SLICE_OF(topic->id), asked);
     }
     table_free(&described);
+    table_free(&past_limit);
     request_respond(request);
 }
 

@@ -79,7 +79,14 @@ assert_serves() {
     gather 4 bombs 1000
     assert_serves --compression zstd
     wait_for have_closed 4
-    grep -q 'unpack to more than' broker.log
+    grep -q 'batches unpack to more than 256 MiB' broker.log
+}
+
+@test "bombs from mirrors are unpacked one at a time too" {
+    start_capped 300
+    gather 4 mirrors 4
+    assert_serves --compression zstd
+    wait_for prints 4 grep -c answered crowd.out
 }
 
 @test "a batch that unpacks to far more than its size is still taken" {
@@ -99,14 +106,69 @@ assert_serves() {
     assert_serves
 }
 
-@test "a client that reads no answers lets go of deleted segments after the idle time" {
-    start_capped 64 --set connections.max.idle.ms=1000
-    seq 1000000 | mq-produce t
-    local steps
-    mapfile -t steps < <(yes "$(fetch_step t 0)" | head -n 20)
-    spawn prober "${MQ_BROKER##*:}" "${steps[@]}" stall >fetcher
-    wait_for grep -q stalled fetcher
-    mq-topic delete t
+# start_hoarded MIB [OPTION]...: with one shard each, and a group and a shipper that came first.
+start_hoarded() {
+    start_capped "$@" --set offsets.topic.num.partitions=1 \
+        --set transaction.state.log.num.partitions=1
+    echo one >in.log
+    mq-produce --resume early t in.log
+    assert_prints one mq-consume -g early t
+}
+
+assert_serves_the_early() {
+    echo two >>in.log
+    mq-produce --resume early t in.log
+    assert_prints two mq-consume -g early t
+    assert_serves
+}
+
+@test "a group past the limit is refused, and those that are there go on" {
+    start_hoarded 150
+    assert_prints '99999 44' hoarder "${MQ_BROKER##*:}" groups
+    assert_fails 1 'limit' mq-consume -g late t
+    assert_serves_the_early
+    mq-offsets delete hoard-0
+    assert_prints $'one\ntwo' mq-consume -g late t
+}
+
+@test "a transactional id past the limit is refused, and those that are there go on" {
+    start_hoarded 150
+    assert_prints '99999 44' hoarder "${MQ_BROKER##*:}" ids
+    assert_fails 1 'limit' mq-produce --resume late t in.log
+    assert_serves_the_early
+}
+
+@test "positions past 256 MiB are refused, and those that are there go on" {
+    start_hoarded 400 --set offset.metadata.max.bytes=32000
+    local taken code
+    read -r taken code < <(hoarder "${MQ_BROKER##*:}" positions)
+    assert_equal "$code" 44
+    ((taken * 32000 > 250 << 20 && taken * 32000 < 257 << 20))
+    assert_serves_the_early
+}
+
+@test "partitions past the cluster's limit are refused, however they are asked for" {
+    start_capped 600
+    mq-topic create good
+    mq-topic create first -p 100000
+    mq-topic create second -p 99998
+    assert_fails 1 'at most 200000 partitions' mq-topic create more
+    assert_fails 1 'at most 200000 partitions' mq-topic alter t -p 2
+    assert_fails 1 'passes a limit' mq-produce more <<<one
+    assert_serves
+}
+
+@test "a client that reads no answers does not keep deleted records on the disk" {
+    start_capped 64
+    local steps topic
+    for topic in t u; do
+        seq 1000000 | mq-produce "$topic"
+        mapfile -t steps < <(yes "$(fetch_step "$topic" 0)" | head -n 20)
+        spawn prober "${MQ_BROKER##*:}" "${steps[@]}" stall >"$topic.out"
+        wait_for grep -q stalled "$topic.out"
+    done
+    mq-topic trim t --before end
+    mq-topic delete u
     wait_for prints 0 segment_bytes
 }
 
@@ -128,13 +190,38 @@ assert_serves() {
     have_closed 344
 }
 
-# against MODE STATUS TEXT: how listing the topics of such a liar fails.
-against() {
+start_liar() {
     MQ_BROKER=127.0.0.1:$(free_port)
     spawn liar "${MQ_BROKER##*:}" "$1" >"$1.out"
     wait_for grep -q ready "$1.out"
-    (($# == 1)) || assert_small bash -c '"$@" 2>err; echo $? >status' - mq-topic list --timeout "$4"
-    (($# == 1)) || [[ $(<status) == "$2" && $(<err) == *"$3"* ]] || fail "$1: $(cat status err)"
+}
+
+# against MODE STATUS TEXT TIMEOUT: how listing the topics of such a liar fails.
+against() {
+    start_liar "$1"
+    assert_small bash -c '"$@" 2>err; echo $? >status' - mq-topic list --timeout "$4"
+    [[ $(<status) == "$2" && $(<err) == *"$3"* ]] || fail "$1: $(cat status err)"
+}
+
+# within MIB COMMAND...: it gets that much memory, besides its threads' stacks.
+within() {
+    (
+        sanitized || ulimit -d $((($1 + 100) * 1024))
+        exec "${@:2}"
+    )
+}
+
+@test "the tools take the largest answers one at a time, however many brokers send them" {
+    start_liar flood
+    within 128 mq-consume plain --format '%p\n' >out
+    sort -n out | cmp - <(seq 0 11)
+}
+
+@test "the tools refuse answers that are too large together, and a batch that unpacks too far" {
+    start_liar chorus
+    assert_fails 1 'more than 256 MiB at once' within 300 mq-offsets range plain
+    start_liar bomb
+    assert_fails 3 'unpacks to more than' within 300 mq-consume plain
 }
 
 @test "the tools refuse answers that are too large, and give up on one that never ends" {
@@ -145,7 +232,7 @@ against() {
 }
 
 @test "the tools pass over a topic whose name no topic can have" {
-    against names
+    start_liar names
     run -0 mq-topic list
     assert_output --partial plain
     refute_output --partial forged
