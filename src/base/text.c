@@ -44,3 +44,18 @@ void text_escape(struct buffer *out, struct slice bytes)
         bytes = slice_after(bytes, size);
     }
 }
+
+struct slice text_percent_byte(const uint8_t *byte)
+{
+    const char *code = *byte == '%' ? "%25" : *byte == '/' ? "%2F" : *byte == ':' ? "%3A" : NULL;
+    return code ? slice_text(code) : slice_make(byte, 1);
+}
+
+char *text_percent(struct slice name)
+{
+    struct buffer out = {0};
+    for (size_t i = 0; i < name.size; i++)
+        buffer_append(&out, text_percent_byte(name.data + i));
+    buffer_put_byte(&out, '\0');
+    return (char *)out.data;
+}

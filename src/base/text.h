@@ -9,3 +9,10 @@ size_t text_character_size(struct slice bytes);
 /* Appends `bytes`, with control characters (but tab) and whatever is not UTF-8
  * written as \n, \r or \xHH. */
 void text_escape(struct buffer *out, struct slice bytes);
+
+/* What stands for a name's byte where '/' and ':' end the name: itself, or %HH for those and '%'.
+ */
+struct slice text_percent_byte(const uint8_t *byte);
+
+/* The same for a whole name. The result is for memory_free(). */
+char *text_percent(struct slice name);

@@ -118,7 +118,7 @@ static enum kafka_error judge_listed_transaction(struct request *request, void *
         ((const struct list_transactions_response_transaction *)item)->transactional_id;
     size_t size = MIN(id.size, strlen(SHIPPERS_ATOMIC_PREFIX));
     if (slice_is(slice_make(id.data, size), SHIPPERS_ATOMIC_PREFIX) &&
-        !principal_may_on_cluster(request, ACL_DESCRIBE))
+        !principal_may_on_cluster(request, ACL_ALTER))
         return KAFKA_CLUSTER_AUTHORIZATION_FAILED;
     return guard_judge(request, ACL_DESCRIBE, ACL_TRANSACTIONAL_ID, id);
 }

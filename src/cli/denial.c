@@ -1,6 +1,7 @@
 #include "cli/denial.h"
 
 #include "cli/session.h"
+#include "cluster/shippers.h"
 
 #include <ctype.h>
 
@@ -29,9 +30,11 @@ void denial_advise(struct grant grant, struct error *error)
     enum kafka_error denial = call_denial(error);
     if (denial == KAFKA_NONE)
         return;
-    /* A producer meets this one when it may write to no topic at all. */
-    if (denial == KAFKA_CLUSTER_AUTHORIZATION_FAILED && grant.job != GRANT_PRODUCE)
-        grant = (struct grant){.job = GRANT_ADMIN, .topic = slice_text("*")};
+    /* A producer meets this one when it may write to no topic at all. Others that do not set out
+     * to change the cluster have only looked at it. */
+    if (denial == KAFKA_CLUSTER_AUTHORIZATION_FAILED && grant.job != GRANT_PRODUCE &&
+        !(grant.job == GRANT_ADMIN && slice_is(grant.topic, "*")))
+        grant = (struct grant){.job = GRANT_DESCRIBE, .topic = slice_text("*")};
     struct slice user = slice_text(session_user());
     /* mq-auth would take these for patterns, and allow more than was asked for. */
     if (slice_is(user, "*") || has_star(grant.group) || has_star(grant.shipper))
@@ -54,8 +57,8 @@ void denial_advise(struct grant grant, struct error *error)
     /* Half a command could allow more than the whole. */
     size_t used = strlen(error->message);
     const char *lead = strstr(error->message, LEAD) ? "; " : LEAD;
-    bool repeats =
-        used >= line.size && strcmp(error->message + used - line.size, buffer_text(&line)) == 0;
+    const char *said = strstr(error->message, buffer_text(&line));
+    bool repeats = said && (said[line.size] == '\0' || said[line.size] == ';');
     if (!repeats && used + strlen(lead) + line.size < sizeof error->message)
         stpcpy(stpcpy(error->message + used, lead), buffer_text(&line));
     buffer_free(&options);
@@ -65,23 +68,65 @@ void denial_advise(struct grant grant, struct error *error)
 void denial_advise_each(enum grant_job job, struct operands topics, const char *group,
                         struct error *error)
 {
+    /* To manage "*" is also to manage the cluster and its users. */
+    const char *all = job == GRANT_ADMIN ? "TOPIC" : "*";
     for (int32_t i = 0; i < MAX(topics.count, 1); i++)
         denial_advise((struct grant){.job = job,
-                                     .topic = slice_text(topics.count > 0 ? topics.items[i] : "*"),
+                                     .topic = slice_text(topics.count > 0 ? topics.items[i] : all),
                                      .group = slice_text(group)},
                       error);
 }
 
+static void advise_on(enum grant_job job, const char *topic, struct error *error)
+{
+    denial_advise((struct grant){.job = job, .topic = slice_text(topic)}, error);
+}
+
+/* In what follows, a command that is not named gets the least. */
+static bool is_among(const char *command, const char *names)
+{
+    for (struct slice rest = slice_text(names), name; slice_split(&rest, ' ', &name);)
+        if (slice_is(name, command))
+            return true;
+    return false;
+}
+
 void denial_advise_topic_admin(const char *command, struct operands topics, struct error *error)
 {
-    bool looks = strcmp(command, "describe") == 0 || strcmp(command, "watch") == 0;
-    bool as_producer = strcmp(command, "create") == 0 || strcmp(command, "config") == 0;
-    enum grant_job job = as_producer ? GRANT_PRODUCE : GRANT_ADMIN;
-    denial_advise_each(looks ? GRANT_CONSUME : job, topics, NULL, error);
+    enum grant_job job = is_among(command, "create")              ? GRANT_PRODUCE
+                         : is_among(command, "alter delete trim") ? GRANT_ADMIN
+                                                                  : GRANT_DESCRIBE;
+    denial_advise_each(job, topics, NULL, error);
+}
+
+void denial_advise_positions(const char *command, struct operands operands, struct error *error)
+{
+    const char *first = operands.count > 0 ? operands.items[0] : NULL;
+    bool has_topic = operands.count > 1 && is_among(command, "reset delete");
+    if (first == NULL || is_among(command, "range"))
+        advise_on(GRANT_DESCRIBE, first ? first : "*", error);
+    else
+        denial_advise((struct grant){.job = is_among(command, "reset import delete")
+                                                ? GRANT_CONSUME
+                                                : GRANT_DESCRIBE,
+                                     .topic = slice_text(has_topic ? operands.items[1] : "TOPIC"),
+                                     .group = slice_text(first)},
+                      error);
 }
 
 void denial_advise_cluster_admin(const char *command, struct operands operands, struct error *error)
 {
-    (void)command, (void)operands;
-    denial_advise_each(GRANT_ADMIN, (struct operands){0}, NULL, error);
+    bool of_source = is_among(command, "mirror") && strncmp(error->message, "source", 6) == 0;
+    if (of_source || is_among(command, "verify"))
+        denial_advise_each(GRANT_CONSUME, operands, NULL, error);
+    if (of_source) {
+        advise_on(GRANT_CONSUME, SHIPPERS_TOPIC, error);
+        advise_on(GRANT_DESCRIBE, "*", error);
+    } else if (is_among(command, "promote")) {
+        denial_advise_each(GRANT_ADMIN, operands, NULL, error);
+    } else if (!is_among(command, "verify")) {
+        bool changes = is_among(command, "apply throttle cancel forget elect mirror "
+                                         "allow deny revoke add passwd delete");
+        advise_on(changes ? GRANT_ADMIN : GRANT_DESCRIBE, "*", error);
+    }
 }

@@ -15,6 +15,9 @@ void denial_advise_each(enum grant_job job, struct operands topics, const char *
 /* An `advise` for a program whose operands are topics to manage. */
 void denial_advise_topic_admin(const char *command, struct operands topics, struct error *error);
 
+/* One for a program whose operands are a group and then a topic. */
+void denial_advise_positions(const char *command, struct operands operands, struct error *error);
+
 /* One for a program that manages the cluster. */
 void denial_advise_cluster_admin(const char *command, struct operands operands,
                                  struct error *error);

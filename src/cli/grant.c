@@ -1,5 +1,6 @@
 #include "cli/grant.h"
 
+#include "base/text.h"
 #include "cluster/shippers.h"
 
 #define NOTE_PREFIX "mq-auth"
@@ -18,6 +19,8 @@ static const struct job {
                        0},
     [GRANT_CONSUME] = {"consume", BIT(READ), BIT(READ), BIT(READ) | BIT(DELETE),
                        BIT(READ) | BIT(DELETE)},
+    [GRANT_DESCRIBE] = {"describe", BIT(DESCRIBE) | BIT(DESCRIBE_CONFIGS),
+                        BIT(DESCRIBE) | BIT(DESCRIBE_CONFIGS), BIT(DESCRIBE), BIT(DESCRIBE)},
     [GRANT_ADMIN] = {"admin", BIT(ALL), BIT(DELETE) | BIT(ALTER) | BIT(ALTER_CONFIGS), BIT(ALL),
                      BIT(DELETE)},
 };
@@ -39,17 +42,21 @@ static struct slice stem_of(struct slice pattern)
 
 static bool check_name(const char *option, struct slice pattern, struct error *error)
 {
+    size_t size = 0;
+    for (size_t i = 0; i < pattern.size; i++)
+        size += text_percent_byte(pattern.data + i).size;
     return pattern.data == NULL ||
-           (pattern.size > 0 && pattern.size <= NAME_MAX_BYTES &&
-            !slice_find(stem_of(pattern), slice_text("*"))) ||
-           error_set(error, ERROR_USAGE, "%s takes 1 to %d bytes, with a star only at the end",
+           (size > 0 && size <= NAME_MAX_BYTES && !slice_find(stem_of(pattern), slice_text("*"))) ||
+           error_set(error, ERROR_USAGE,
+                     "%s takes 1 to %d bytes, of which %%, / and : count three, with a star only "
+                     "at the end",
                      option, NAME_MAX_BYTES);
 }
 
 bool grant_check(const struct grant *grant, struct error *error)
 {
     if (grant->group.data && grant->job == GRANT_PRODUCE)
-        return error_set(error, ERROR_USAGE, "--group goes with consume or admin");
+        return error_set(error, ERROR_USAGE, "--group goes with consume, describe or admin");
     if (grant->shipper.data && grant->job != GRANT_PRODUCE)
         return error_set(error, ERROR_USAGE, "--resume goes with produce");
     if (!slice_is(grant->topic, "*") && !kafka_topic_name_check(stem_of(grant->topic), error))
@@ -90,10 +97,12 @@ static void add_ids(const struct draft *draft, const char *before, struct slice 
 {
     bool open = has_star(pattern);
     after = open ? SLICE_NULL : after;
+    char *name = text_percent(pattern);
     add(draft, ACL_TRANSACTIONAL_ID,
-        arena_printf(&draft->list->arena, "%s%.*s%s%.*s", before, SLICE_PRINT(pattern),
-                     open ? "" : separator, SLICE_PRINT(after)),
+        arena_printf(&draft->list->arena, "%s%s%s%.*s", before, name, open ? "" : separator,
+                     SLICE_PRINT(after)),
         BIT(WRITE));
+    memory_free(name);
 }
 
 static void add_note(const struct draft *draft, const struct grant *grant)
@@ -115,21 +124,21 @@ void grant_expand(const struct grant *grant, struct slice principal,
     unsigned on_topic = allows ? job->allowed_on_topic : job->denied_on_topic;
     unsigned on_group = allows ? job->allowed_on_group : job->denied_on_group;
     add(draft, ACL_TOPIC, grant->topic, on_topic);
-    if (allows && grant->job != GRANT_CONSUME)
+    if (allows && (grant->job == GRANT_PRODUCE || grant->job == GRANT_ADMIN))
         add_ids(draft, SHIPPERS_ATOMIC_PREFIX, grant->topic, "/", any);
     if (grant->group.data)
         add(draft, ACL_GROUP, grant->group, on_group);
-    if (allows && grant->group.data)
+    if (allows && grant->group.data && grant->job != GRANT_DESCRIBE)
         add_ids(draft, "mq-consume:", grant->group, ":", any);
     if (grant->shipper.data)
         add_ids(draft, SHIPPERS_ID_PREFIX, grant->shipper, "/", grant->topic);
     if (allows && grant->shipper.data)
         add(draft, ACL_TOPIC, slice_text(SHIPPERS_TOPIC),
             BIT(READ) | BIT(WRITE) | BIT(DESCRIBE_CONFIGS));
-    if (grant->job == GRANT_ADMIN && slice_equal(grant->topic, any) && !grant->group.data) {
+    if (grant->job >= GRANT_DESCRIBE && slice_equal(grant->topic, any) && !grant->group.data) {
         add(draft, ACL_CLUSTER, slice_text(ACL_CLUSTER_NAME), on_topic & ~BIT(DELETE));
         add(draft, ACL_GROUP, any, on_group);
-        add(draft, ACL_TRANSACTIONAL_ID, any, allows ? BIT(ALL) : 0);
+        add(draft, ACL_TRANSACTIONAL_ID, any, allows && grant->job == GRANT_ADMIN ? BIT(ALL) : 0);
     }
     add_note(draft, grant);
 }

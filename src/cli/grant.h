@@ -6,9 +6,9 @@
 
 #include "client/permits.h"
 
-#define GRANT_JOB_NAMES "produce|consume|admin"
+#define GRANT_JOB_NAMES "produce|consume|describe|admin"
 
-enum grant_job { GRANT_PRODUCE, GRANT_CONSUME, GRANT_ADMIN };
+enum grant_job { GRANT_PRODUCE, GRANT_CONSUME, GRANT_DESCRIBE, GRANT_ADMIN };
 
 /* Its texts are patterns: a name, or the start of names and then a star. */
 struct grant {

@@ -6,8 +6,8 @@
 
 #define SHIPPERS_TOPIC "__mq_sources"
 
-/* A transactional id goes on with NAME/TOPIC. The name comes first, so that one access rule can
- * give a shipper many topics and no other shipper's name. */
+/* A transactional id goes on with NAME/TOPIC. The name comes first, through text_percent(), so
+ * that one access rule can give a shipper many topics and no other shipper's name. */
 #define SHIPPERS_ID_PREFIX "mq-resume/"
 
 /* That of an --atomic run goes on with TOPIC/RANDOM. One rule covers all writers of the topic, so

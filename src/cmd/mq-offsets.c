@@ -217,18 +217,10 @@ static const struct command *const subcommands[] = {
 
 static void advise(const char *command, struct operands operands, struct error *error)
 {
-    struct slice first = slice_text(operands.count > 0 ? operands.items[0] : "*");
-    struct slice second = slice_text(operands.count > 1 ? operands.items[1] : NULL);
-    struct grant grant = {.job = GRANT_CONSUME, .topic = slice_text("TOPIC"), .group = first};
-    if (strcmp(command, "range") == 0)
-        grant = (struct grant){.job = GRANT_CONSUME, .topic = first};
-    else if (strcmp(command, "sources") == 0)
-        grant = (struct grant){.job = GRANT_PRODUCE,
-                               .topic = first,
-                               .shipper = second.data ? second : slice_text("NAME")};
-    else if (second.data && strcmp(command, "import") != 0)
-        grant.topic = second;
-    denial_advise(grant, error);
+    if (strcmp(command, sources_command.name) == 0)
+        sources_advise(operands, error);
+    else
+        denial_advise_positions(command, operands, error);
 }
 
 static const struct command program = {

@@ -47,7 +47,7 @@ nobody() {
     assert_fails 1 'mq-auth allow alice produce other' as_user alice mq-produce other in.log
     assert_fails 1 "allow alice produce logs-a --resume web2" \
         as_user alice mq-produce --resume web2 logs-a in.log
-    assert_fails 1 "allow alice admin '*'" as_user alice mq-auth rules
+    assert_fails 1 "allow alice admin '*'" as_user alice mq-auth allow alice consume t
     obey as_user alice mq-topic delete logs-a
     obey as_user alice mq-auth user list
 }
@@ -73,8 +73,9 @@ nobody() {
     printf '[old]\nbroker = %s\nuser = alice\npassword-file = password\n' "$MQ_BROKER" >conf
     local source=$MQ_BROKER
     BROKER=target start_broker
-    assert_fails 1 'mq-auth allow alice' mq-replicate mirror --config conf --from-profile old t
-    mq-auth -b "$source" allow alice admin '*'
+    run -1 mq-replicate mirror --config conf --from-profile old t
+    refute_output --partial 'alice admin'
+    MQ_BROKER=$source eval "${output##*runs: }"
     mq-replicate mirror --config conf --from-profile old t
     assert_prints one mq-consume t
 }
@@ -195,6 +196,7 @@ nobody() {
     echo one >in.log
     mq-produce --resume web1 t in.log
     mq-auth allow "$(id -nu 65534)" produce t --resume web1
+    mq-auth allow "$(id -nu 65534)" describe '*'
     run -0 nobody prober "${MQ_BROKER##*:}" 'list_transactions 0'
     assert_output --partial mq-resume/web1/t
     [[ $output != *mq-atomic* ]]
@@ -205,11 +207,75 @@ nobody() {
 
 @test "the advice names no pattern, and no administrator's job where a producer's will do" {
     obey as_user alice mq-topic create t
-    mq-topic create u
-    obey as_user alice mq-topic config u
-    assert_prints $'produce\nproduce' cut -f 3 < <(mq-auth rules --short)
+    assert_prints produce cut -f 3 < <(mq-auth rules --short)
     run -1 as_user alice mq-consume -g '*' t
     [[ $output == *denied* && $output != *mq-auth* ]]
+}
+
+@test "one who only looks is advised nothing that reads records or changes anything" {
+    echo one | mq-produce t
+    mq-consume -g g t
+    local look
+    for look in 'mq-topic describe t' 'mq-topic config t' 'mq-offsets range t' \
+        'mq-offsets show g' 'mq-auth rules' 'mq-auth user list' 'mq-replicate status t'; do
+        # shellcheck disable=SC2086 # a list of words
+        obey as_user alice $look
+        assert_prints describe cut -f 3 < <(mq-auth rules --short)
+        mq-auth user delete alice
+        add_user alice
+    done
+    mq-auth allow alice describe '*'
+    for look in 'mq-offsets list' 'mq-offsets show g' 'mq-replicate brokers' 'mq-replicate plan'; do
+        # shellcheck disable=SC2086
+        assert_equal "$(as_user alice $look | cut -f 1-4)" "$($look | cut -f 1-4)"
+    done
+    assert_fails 1 denied as_user alice mq-consume t
+    assert_fails 1 denied as_user alice mq-produce t <<<two
+    assert_fails 1 denied as_user alice mq-offsets delete g
+    assert_fails 1 denied as_user alice mq-topic alter t --set retention.ms=1
+    assert_fails 1 denied as_user alice mq-auth allow alice consume t
+}
+
+@test "one who checks replicas or shippers is advised only to read" {
+    echo one >in.log
+    mq-produce --resume web1 t in.log
+    obey as_user alice mq-replicate verify t
+    obey as_user alice mq-offsets sources t web1
+    assert_prints $'consume\t__mq_sources\nconsume\tt' cut -f 3,4 < <(mq-auth rules --short)
+}
+
+@test "a group or a shipper whose name holds a separator is allowed by its own name only" {
+    echo one >in.log
+    mq-auth allow alice produce '*' --resume web
+    assert_fails 1 denied as_user alice mq-produce --resume web/2 t in.log
+    obey as_user alice mq-produce --resume web/2 t in.log
+    obey as_user alice mq-consume -g g:x --exec cat --into u t
+    assert_prints one mq-consume u
+}
+
+@test "nothing is unpacked for one who may not write" {
+    ((EUID == 0)) || skip 'only root can act as another account'
+    mq-topic create t
+    local before
+    before=$(peak_kib)
+    assert_prints $'ready\nclosed' nobody crowd "${MQ_BROKER##*:}" 1 bombs 10
+    assert_prints $'ready\nanswered' nobody crowd "${MQ_BROKER##*:}" 1 mirrors 10
+    (($(peak_kib) - before < 32 * 1024))
+}
+
+@test "a directory server in trouble holds up only the accounts that it must name" {
+    ((EUID == 0)) || skip 'only root can act as another account'
+    local library=${MQ_TEST_BUILD:-$ROOT/build/plain}/tests/fault/preload/slow-accounts.so
+    BROKER_PREFIX="env LD_PRELOAD=$library MQ_TEST_ACCOUNTS=$PWD/trigger" restart_broker
+    mq-auth allow '*' consume t
+    touch trigger
+    spawn nobody prober "${MQ_BROKER##*:}" 'metadata 9' >out
+    wait_for test -e trigger.asked
+    echo one | mq-produce t
+    rm trigger.asked
+    await "$PID"
+    assert_prints closed cat out
+    assert_prints one nobody mq-consume t
 }
 
 @test "a name cannot forge a log line" {

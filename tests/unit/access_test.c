@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/grant.h"
 #include "cluster/access.h"
 #include "cluster/shippers.h"
@@ -98,11 +99,29 @@ TEST(a_rule_that_two_forms_need_goes_with_the_last)
     access_free(&granted);
 }
 
+TEST(a_group_gets_the_transactional_ids_of_no_other_whatever_their_names)
+{
+    static const char *const groups[] = {"g", "g:", "g:x", "g%3Ax", "g%"};
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        give(ACL_ALLOW, "User:a", form(GRANT_CONSUME, "t", groups[i]));
+        for (size_t j = 0; j < COUNT_OF(groups); j++) {
+            char *name = text_percent(slice_text(groups[j]));
+            char *id = memory_printf("mq-consume:%s:1", name);
+            CHECK_EQUAL(may("a", ACL_WRITE, ACL_TRANSACTIONAL_ID, id), i == j);
+            memory_free(id);
+            memory_free(name);
+        }
+        take_back(form(GRANT_CONSUME, "t", NULL));
+    }
+    access_free(&granted);
+}
+
 TEST(a_position_belongs_to_one_shipper_of_one_topic)
 {
-    struct slice id = slice_text("mq-resume/a/b/t");
+    struct slice id = slice_text("mq-resume/a%2Fb/t");
     CHECK(shippers_id_owns(id, slice_text("t/1/a/b")));
     CHECK(!shippers_id_owns(id, slice_text("t/1/a")));
+    CHECK(!shippers_id_owns(id, slice_text("t/1/a%2Fb")));
     CHECK(!shippers_id_owns(id, slice_text("u/1/a/b")));
     CHECK(!shippers_id_owns(id, slice_text("t/1")));
     CHECK(!shippers_id_owns(id, SLICE_NULL));

@@ -1,6 +1,7 @@
 #include "cli/admin/sources.h"
 
 #include "base/clock.h"
+#include "cli/denial.h"
 #include "cli/report.h"
 #include "cli/session.h"
 #include "cli/ship/tenure.h"
@@ -170,6 +171,16 @@ static bool sources(struct client *client, struct operands operands, struct erro
 }
 
 SESSION_COMMAND(sources)
+
+void sources_advise(struct operands operands, struct error *error)
+{
+    struct grant grant = {.job = GRANT_CONSUME, .topic = slice_text(SHIPPERS_TOPIC)};
+    if (settings.forget && operands.count > 1)
+        grant = (struct grant){.job = GRANT_PRODUCE,
+                               .topic = slice_text(operands.items[0]),
+                               .shipper = slice_text(operands.items[1])};
+    denial_advise(grant, error);
+}
 
 const struct command sources_command = {
     .name = "sources",

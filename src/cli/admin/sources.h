@@ -4,3 +4,6 @@
 #include "cli/command.h"
 
 extern const struct command sources_command;
+
+/* Adds to a denial what would allow it. */
+void sources_advise(struct operands operands, struct error *error);

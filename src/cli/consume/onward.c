@@ -1,6 +1,7 @@
 #include "cli/consume/onward.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "client/transaction.h"
 
 #include <inttypes.h>
@@ -15,7 +16,9 @@ static const struct producer_options producer_options = {.acks = KAFKA_ACKS_ALL,
 
 static struct transaction *transaction_of(const struct onward *onward, const struct seat *seat)
 {
-    char *id = memory_printf("mq-consume:%s:%s", onward->share->group, seat->name);
+    char *group = text_percent(slice_text(onward->share->group));
+    char *id = memory_printf("mq-consume:%s:%s", group, seat->name);
+    memory_free(group);
     struct transaction *transaction =
         transaction_create(onward->client, id, TRANSACTION_MS, &producer_options);
     memory_free(id);

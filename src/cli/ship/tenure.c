@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/random.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -52,7 +53,9 @@ static long find_process(struct slice process)
 void tenure_start(struct tenure *tenure, struct client *client, const char *topic, const char *name,
                   bool takeover, const struct producer_options *options)
 {
-    char *id = memory_printf(SHIPPERS_ID_PREFIX "%s/%s", name, topic);
+    char *quoted = text_percent(slice_text(name));
+    char *id = memory_printf(SHIPPERS_ID_PREFIX "%s/%s", quoted, topic);
+    memory_free(quoted);
     *tenure = (struct tenure){.ledger = {.client = client, .topic = topic, .name = name},
                               .transaction =
                                   transaction_create(client, id, TENURE_TRANSACTION_MS, options),
