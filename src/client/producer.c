@@ -142,6 +142,11 @@ struct producer_topic *producer_open(struct producer *producer, const char *name
     return topic;
 }
 
+struct loop *producer_loop(const struct producer_topic *topic)
+{
+    return topic->producer->client->loop;
+}
+
 int32_t producer_partition_count(const struct producer_topic *topic)
 {
     return topic->partitions.count;

@@ -35,6 +35,7 @@ void producer_destroy(struct producer *producer);
 struct producer_topic *producer_open(struct producer *producer, const char *name,
                                      struct error *error);
 
+struct loop *producer_loop(const struct producer_topic *topic);
 int32_t producer_partition_count(const struct producer_topic *topic);
 
 /* The most that a record's key, value and encoded headers may add up to. */

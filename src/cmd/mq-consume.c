@@ -2,6 +2,7 @@
 #include "base/notice.h"
 #include "cli/consume/appender.h"
 #include "cli/consume/printer.h"
+#include "cli/consume/relay.h"
 #include "cli/consume/stage.h"
 #include "cli/denial.h"
 #include "cli/escapes.h"
@@ -242,9 +243,9 @@ static struct sink *open_sink(struct share *share)
                                                 .json = render->json,
                                                 .key_type = render->key_type,
                                                 .value_type = render->value_type}}};
-    int64_t batch = settings.batch     ? settings.batch
-                    : settings.command ? DEFAULT_BATCH_RECORDS
-                                       : INT64_MAX;
+    if (settings.command == NULL)
+        return relay_open(&onward, settings.batch ? settings.batch : INT64_MAX);
+    int64_t batch = settings.batch ? settings.batch : DEFAULT_BATCH_RECORDS;
     return bundler_open(share, stage_open(&onward, settings.command, batch));
 }
 

@@ -240,7 +240,7 @@ static bool run(struct operands operands, struct error *error)
                  : settings.atomic ? ship_atomically
                                    : ship_plainly)(client, plan, error);
     interrupt_release();
-    intake_free(&plan->feed.intake);
+    feed_plan_free(&plan->feed);
     seal_free(plan->feed.seal);
     client_destroy(client);
     if (done)

@@ -84,6 +84,14 @@ bool seal_load(const char *path, struct seal **seal, struct error *error)
     return *seal != NULL;
 }
 
+struct seal *seal_copy(const struct seal *seal)
+{
+    struct seal *copy = MEMORY_NEW(struct seal);
+    copy->key = seal->key;
+    require(start(copy, &copy->sealing, true) && start(copy, &copy->opening, false));
+    return copy;
+}
+
 void seal_free(struct seal *seal)
 {
     if (seal == NULL)

@@ -16,6 +16,9 @@ struct seal;
 /* With a NULL `path` it sets `*seal` to NULL. */
 bool seal_load(const char *path, struct seal **seal, struct error *error);
 
+/* One with the same key, for another thread. */
+NEVER_NULL struct seal *seal_copy(const struct seal *seal);
+
 /* NULL is allowed. */
 void seal_free(struct seal *seal);
 

@@ -21,6 +21,27 @@ setup() {
     mq-offsets check g
 }
 
+@test "a copy obeys --batch, -c and --grep, and commits past what it leaves out" {
+    seq 30 | mq-produce in
+    mq-consume -g g --into out --batch 2 -c 5 --grep 1 in
+    assert_prints $'0 1\n1 10\n3 11\n4 12\n6 13' mq-consume out --format '%o %s\n'
+    assert_prints 13 positions_of g
+    mq-consume -g g --into out --grep nothing in
+    assert_prints 30 positions_of g
+}
+
+@test "a copy that is frozen in its transaction and replaced adds nothing" {
+    seq 20000 | mq-produce in
+    mq-topic create out
+    spawn mq-consume -f -g g --into out --batch 10 in 2>said
+    wait_for bash -c '(($(mq-offsets range out | cut -f4) > 0))'
+    kill -STOP "$PID"
+    mq-consume -g g --into out in
+    kill -CONT "$PID"
+    wait_for test -s said
+    mq-consume out | cmp - <(seq 20000)
+}
+
 @test "a command's output is read in the form of its input" {
     printf 'k:a\nl:b\n' | mq-produce -K : in
     mq-consume -g lines --exec 'tr a-z A-Z; printf end' --into lines in
@@ -103,14 +124,15 @@ setup() {
     assert_prints 1 positions_of g
 }
 
-@test "two stages killed again and again, with the broker too, pass each record on once, in order" {
+# survive_kills FORMAT [OPTION]...: the stages must make that of each record.
+survive_kills() {
     mq-topic create in -p 4
     mq-topic create out -p 4
     start_trickle in
     local turn pids=()
     for turn in {0..39}; do
         ((turn < 2)) || kill_and_reap "${pids[turn % 2]}"
-        spawn mq-consume -f -g g --into out --exec 'sed s/^/x/' in 2>>said
+        spawn mq-consume -f -g g --into out "${@:2}" in 2>>said
         pids[turn % 2]=$PID
         ((turn % 4 != 3)) || wait_for has_members g 2
         read -r -t "0.0$((RANDOM % 5))$((RANDOM % 9 + 1))" <>"$SANDBOX/never" || true
@@ -119,6 +141,14 @@ setup() {
     stop_trickle
     wait_for mq-offsets check g
     for turn in 0 1 2 3; do
-        mq-consume out -p "$turn" | cmp - <(mq-consume in -p "$turn" --format 'x%s\n')
+        mq-consume out -p "$turn" | cmp - <(mq-consume in -p "$turn" --format "$1")
     done
+}
+
+@test "two stages killed again and again, with the broker too, pass each record on once, in order" {
+    survive_kills 'x%s\n' --exec 'sed s/^/x/'
+}
+
+@test "so do two that only copy" {
+    survive_kills '%s\n'
 }

@@ -49,3 +49,19 @@ setup() {
     mq-consume --unseal key --format %s small | cmp - long
     run -1 grep -r xxxxxxxx broker
 }
+
+@test "many values of any size keep their order, up to a bad line or a value under another key" {
+    { seq 20000 && repeated x 100000 && echo && seq 20001 40000; } | awk '{ print NR % 3 ":" $0 }' >in
+    mq-produce --seal key -K : t in
+    assert_prints 40001 eval 'mq-consume --value-type hex t | cut -c 1-50 | sort -u | wc -l'
+    mq-auth keygen other
+    seq 500 | mq-produce --seal other -k stranger t
+    head -n 500 in | mq-produce --seal key -K : t
+    mq-consume --unseal key -k 1 -K : t | cmp - <(cat in <(head -n 500 in) | grep ^1:)
+    assert_fails 3 'offset 40001: the value was sealed with another key' \
+        eval 'mq-consume --unseal key -K : t >out'
+    cmp out in
+    { seq 1000 && echo bad; } >numbers
+    assert_fails 1 'line 1001' mq-produce --seal key --value-type int32 typed numbers
+    mq-consume --unseal key --value-type int32 typed | cmp - <(seq 1000)
+}

@@ -14,22 +14,61 @@ static bool value_matches(struct listing *listing, struct slice value)
     return pattern_matches(listing->grep, buffer_slice(&render->scratch));
 }
 
+static inline bool key_matches(const struct listing *listing, struct slice key)
+{
+    return listing->key.data == NULL || (key.data && slice_equal(key, listing->key));
+}
+
+/* Opens the record and those after it in its batch, as far as there is room. */
+static void open_ahead(struct listing *listing, const struct reader *reader, struct record record)
+{
+    struct reader ahead = *reader;
+    crew_clear(&listing->openers);
+    listing->next_opened = 0;
+    while ((!key_matches(listing, record.key) || crew_add(&listing->openers, &record, 0)) &&
+           reader_next(&ahead, &record))
+        continue;
+    crew_run(&listing->openers, CREW_OPEN, listing->seal, reader->source->loop);
+}
+
+/* It goes by content, since the reader may have left that batch for any other. */
+static bool is_opened(const struct listing *listing, const struct record *record)
+{
+    if (listing->next_opened == listing->openers.items.count)
+        return false;
+    const struct record *next = &listing->openers.items.items[listing->next_opened].record;
+    return slice_equal(next->value, record->value) && slice_equal(next->key, record->key);
+}
+
+static bool open_value(struct listing *listing, const struct reader *reader, struct record *record,
+                       struct error *error)
+{
+    if (!is_opened(listing, record))
+        open_ahead(listing, reader, *record);
+    struct slice opened = listing->next_opened < listing->openers.items.count
+                              ? listing->openers.items.items[listing->next_opened++].result
+                              : SLICE_NULL;
+    if (opened.data == NULL) /* it is large, or null, or this will say what is wrong */
+        return seal_open_record(listing->seal, record, error) ||
+               parcel_blame(&reader->span, record->offset, error);
+    record->value = opened;
+    return true;
+}
+
 enum verdict { VERDICT_WANTED, VERDICT_UNWANTED, VERDICT_FAILED };
 
 /* Opens a sealed value, unless the key has ruled the record out: it may have another seal. */
 __attribute__((always_inline)) static inline enum verdict examine(struct listing *listing,
-                                                                  const struct span *span,
+                                                                  const struct reader *reader,
                                                                   struct record *record,
                                                                   struct error *error)
 {
-    if (listing->key.data && !(record->key.data && slice_equal(record->key, listing->key)))
+    if (!key_matches(listing, record->key))
         return VERDICT_UNWANTED;
     if (listing->seal) {
         struct record opened = *record; /* so that `record` can stay in registers */
-        if (!seal_open_record(listing->seal, &opened, error)) {
-            parcel_blame(span, record->offset, error);
+        if (!open_value(listing, reader, &opened, error))
             return VERDICT_FAILED;
-        }
         record->value = opened.value;
     }
     return listing->grep == NULL || value_matches(listing, record->value) ? VERDICT_WANTED
@@ -57,7 +96,7 @@ bool listing_print_batch(struct listing *listing, struct reader *reader, struct 
     struct output *output = listing->render.output;
     int delimiter = render_bare_delimiter(&listing->render);
     for (struct record record; listing->left > 0 && reader_next(reader, &record);) {
-        enum verdict verdict = examine(listing, &reader->span, &record, error);
+        enum verdict verdict = examine(listing, reader, &record, error);
         if (verdict == VERDICT_UNWANTED)
             continue;
         listing->left--;
@@ -83,7 +122,7 @@ bool listing_print_part(struct listing *listing, struct reader *reader, struct l
             break;
         }
         struct slice stored = record.value;
-        enum verdict verdict = examine(listing, &reader->span, &record, error);
+        enum verdict verdict = examine(listing, reader, &record, error);
         if (verdict == VERDICT_UNWANTED)
             continue;
         if (verdict == VERDICT_FAILED ||
@@ -129,5 +168,6 @@ bool listing_print_all(struct listing *listing, struct source *source, struct er
 void listing_free(struct listing *listing)
 {
     render_free(&listing->render);
+    crew_free(&listing->openers);
     seal_free(listing->seal);
 }

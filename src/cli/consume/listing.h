@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/consume/render.h"
+#include "cli/crew.h"
 #include "cli/pattern.h"
 #include "client/reader.h"
-#include "record/seal.h"
 
 struct listing {
     struct render render;
@@ -12,6 +12,9 @@ struct listing {
     struct slice key;           /* that records must have, or null */
     int64_t left;               /* how many more to print */
     struct seal *seal;          /* that values are opened with, or NULL */
+
+    struct crew openers; /* with records that are about to be read */
+    int32_t next_opened;
 };
 
 void listing_free(struct listing *listing);

@@ -68,7 +68,7 @@ void onward_close(struct onward *onward)
         producer_destroy(onward->producer);
     if (onward->client)
         client_destroy(onward->client);
-    intake_free(&onward->plan.intake);
+    feed_plan_free(&onward->plan);
 }
 
 bool onward_begin(struct onward *onward, struct error *error)
@@ -196,4 +196,10 @@ bool onward_commit(struct onward *onward, bool sound, struct error *error)
     if (sound)
         client_recovered(onward->client);
     return sound || start_anew(onward, error);
+}
+
+bool onward_abandon(struct onward *onward, struct error *error)
+{
+    return transaction_abort(onward->transaction, error) ||
+           transaction_start(onward->transaction, error);
 }

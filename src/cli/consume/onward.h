@@ -35,3 +35,6 @@ bool onward_reject(struct onward *onward, const struct span *source, const struc
 /* Commits each claim's `done`, or after a failure of the step (`sound` is false) takes it back.
  * If starting the round anew will cure a failure, it arranges that and succeeds. */
 bool onward_commit(struct onward *onward, bool sound, struct error *error);
+
+/* In place of onward_commit(), when the partitions are no longer ours. */
+bool onward_abandon(struct onward *onward, struct error *error);

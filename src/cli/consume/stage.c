@@ -136,18 +136,6 @@ static bool run_each(struct outlet *outlet, struct list *bundles, struct error *
     return true;
 }
 
-static bool copy_all(struct outlet *outlet, struct list *bundles, struct error *error)
-{
-    struct onward *onward = &stage_of(outlet)->onward;
-    bool sound = onward_begin(onward, error);
-    LIST_EACH (bundle, bundles, struct bundle, link) {
-        for (int64_t i = 0; sound && i < bundle->count; i++)
-            sound = onward_copy(onward, &bundle->claim->span, bundle_record(bundle, i), error);
-        bundle->claim->done = bundle->claim->taken;
-    }
-    return onward_commit(onward, sound, error);
-}
-
 static bool prepare(struct outlet *outlet, const struct bookmarks *bookmarks, struct error *error)
 {
     (void)bookmarks;
@@ -165,9 +153,9 @@ struct outlet *stage_open(const struct onward *onward, const char *command, int6
     struct stage *stage = MEMORY_NEW(struct stage);
     *stage = (struct stage){.share = onward->share, .command = command, .onward = *onward};
     stage->outlet = (struct outlet){.batch_records = batch_records,
-                                    .keeps_records = command == NULL || onward->dead_letter,
+                                    .keeps_records = onward->dead_letter != NULL,
                                     .prepare = prepare,
-                                    .deliver = command ? run_each : copy_all,
+                                    .deliver = run_each,
                                     .close = close_stage};
     return &stage->outlet;
 }

@@ -21,6 +21,12 @@ struct piece {
     int32_t partition;
 };
 
+void feed_plan_free(struct feed_plan *plan)
+{
+    intake_free(&plan->intake);
+    crew_free(&plan->sealers);
+}
+
 void feed_start(struct feed *feed, struct feed_plan *plan, const char *name)
 {
     size_t max_bytes = intake_line_max_bytes(&plan->intake, producer_record_max_bytes(plan->topic));
@@ -48,14 +54,39 @@ static bool blame(const struct feed *feed, const struct piece *piece, struct err
                       splitter_line(&feed->splitter, piece->result));
 }
 
+/* Hands over the records that wait to be sealed. */
+static bool add_waiting(struct feed_plan *plan, struct error *error)
+{
+    if (plan->sealers.items.count == 0)
+        return true;
+    crew_run(&plan->sealers, CREW_SEAL, plan->seal, producer_loop(plan->topic));
+    bool added = true;
+    ARRAY_EACH (item, plan->sealers.items) {
+        item->record.value = item->result;
+        added = added && producer_add(plan->topic, item->partition, &item->record, error);
+    }
+    crew_clear(&plan->sealers);
+    return added;
+}
+
+static bool add_sealed(struct feed_plan *plan, int32_t partition, struct record record,
+                       struct error *error)
+{
+    if (crew_add(&plan->sealers, &record, partition))
+        return true;
+    if (!add_waiting(plan, error))
+        return false;
+    seal_record(plan->seal, &record);
+    return producer_add(plan->topic, partition, &record, error);
+}
+
 static bool add(struct feed *feed, int32_t partition, const struct record *record,
                 struct error *error)
 {
-    feed->plan->record_count++;
-    struct record outgoing = *record;
-    if (feed->plan->seal)
-        seal_record(feed->plan->seal, &outgoing);
-    return producer_add(feed->plan->topic, partition, &outgoing, error);
+    struct feed_plan *plan = feed->plan;
+    plan->record_count++;
+    return plan->seal ? add_sealed(plan, partition, *record, error)
+                      : producer_add(plan->topic, partition, record, error);
 }
 
 /* How much of a value fits beside the record's key and headers; negative if they do not. */
@@ -216,7 +247,7 @@ static bool take_next(struct feed *feed, const struct record *like, bool *more, 
     return !*more || take(feed, &piece, error);
 }
 
-bool feed_drain(struct feed *feed, struct error *error)
+static bool take_all(struct feed *feed, struct error *error)
 {
     struct feed_plan *plan = feed->plan;
     struct record like = {.timestamp_ms = clock_wall_ms(),
@@ -238,6 +269,13 @@ bool feed_drain(struct feed *feed, struct error *error)
             return false;
     }
     return true;
+}
+
+bool feed_drain(struct feed *feed, struct error *error)
+{
+    /* What came before a record that is refused still goes out. */
+    bool taken = take_all(feed, error);
+    return add_waiting(feed->plan, error) && taken;
 }
 
 bool feed_drain_lines(struct feed *feed, struct error *error)

@@ -2,10 +2,10 @@
  * treatment of records that are too large. */
 #pragma once
 
+#include "cli/crew.h"
 #include "cli/produce/intake.h"
 #include "cli/produce/splitter.h"
 #include "client/producer.h"
-#include "record/seal.h"
 
 #define FEED_OVERSIZE_NAMES "fail|split|truncate|skip"
 
@@ -28,7 +28,10 @@ struct feed_plan {
     void *owner;
 
     int64_t record_count; /* handed to the producer so far */
+    struct crew sealers;  /* empty between calls */
 };
+
+void feed_plan_free(struct feed_plan *plan);
 
 struct feed {
     struct feed_plan *plan;
