@@ -84,30 +84,40 @@ static bool names_loopback(struct slice headers)
     return true;
 }
 
-static void take_request(struct visitor *visitor)
+struct http_request http_parse(struct slice headers, const char *served)
 {
-    struct http *http = visitor->http;
-    struct slice headers = buffer_slice(&visitor->request);
     struct slice line;
     struct slice method;
     struct slice target;
     struct slice path;
     slice_split(&headers, '\n', &line);
     slice_split(&line, ' ', &method);
-    visitor->head_only = slice_is(method, "HEAD");
+    struct http_request request = {.head_only = slice_is(method, "HEAD")};
     if (!slice_split(&line, ' ', &target) || !slice_split(&target, '?', &path) ||
-        line.data == NULL || !slice_find(line, slice_text("HTTP/1."))) {
-        refuse(visitor, "400 Bad Request");
-    } else if (!slice_is(method, "GET") && !visitor->head_only) {
-        refuse(visitor, "405 Method Not Allowed");
-    } else if (!slice_is(path, http->options.path)) {
-        refuse(visitor, "404 Not Found");
-    } else {
-        bool owns = channel_prove(visitor->channel).trusted && names_loopback(headers);
-        visitor->audience = owns ? HTTP_OWNER : HTTP_STRANGER;
-        move_on(visitor, &http->waiting);
-        http->options.asked(http->options.owner);
+        line.data == NULL || !slice_find(line, slice_text("HTTP/1.")))
+        request.refusal = "400 Bad Request";
+    else if (!slice_is(method, "GET") && !request.head_only)
+        request.refusal = "405 Method Not Allowed";
+    else if (!slice_is(path, served))
+        request.refusal = "404 Not Found";
+    else
+        request.names_loopback = names_loopback(headers);
+    return request;
+}
+
+static void take_request(struct visitor *visitor)
+{
+    struct http *http = visitor->http;
+    struct http_request request = http_parse(buffer_slice(&visitor->request), http->options.path);
+    visitor->head_only = request.head_only;
+    if (request.refusal) {
+        refuse(visitor, request.refusal);
+        return;
     }
+    bool owns = channel_prove(visitor->channel).trusted && request.names_loopback;
+    visitor->audience = owns ? HTTP_OWNER : HTTP_STRANGER;
+    move_on(visitor, &http->waiting);
+    http->options.asked(http->options.owner);
 }
 
 static void on_bytes(void *owner, struct frame *frame)

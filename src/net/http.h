@@ -38,3 +38,12 @@ bool http_next(const struct http *http, enum http_audience *audience);
 
 /* Sends the page to all of that audience who wait. */
 void http_answer(struct http *http, enum http_audience audience, struct slice page);
+
+struct http_request {
+    const char *refusal; /* a status, or NULL if it asks for the path that is served */
+    bool head_only;
+    bool names_loopback;
+};
+
+/* What a server makes of a request's line and headers. */
+struct http_request http_parse(struct slice headers, const char *served);

@@ -1,9 +1,13 @@
 /* A whole broker, with a topic and a group coordinator. Each part of an input is a request's frame.
- * Afterwards it must still serve, and stop with nothing leaked. */
+ * Afterwards it must still serve, and stop with nothing leaked. An input that begins with a capital
+ * letter, as no part's length does, is a request for the metrics instead. */
 #include "fuzz/fuzz.h"
 
 #include "broker/request.h"
+#include "net/http.h"
 #include "sim/requests.h"
+
+#include <ctype.h>
 
 #define REQUESTS_MAX 8
 #define PATIENCE_MS 300
@@ -85,6 +89,11 @@ static bool asks_too_much(struct slice frame)
 
 void fuzz_one(struct slice input)
 {
+    if (input.size > 0 && isupper(input.data[0])) {
+        struct http_request request = http_parse(input, "/metrics");
+        CHECK(request.refusal || slice_find(input, slice_text(" /metrics")));
+        return;
+    }
     fleet_begin(
         1,
         (struct fleet_plan){
@@ -106,6 +115,12 @@ void fuzz_one(struct slice input)
 void fuzz_seed(struct sample *sample, struct buffer *out)
 {
     struct dice *dice = &sample->dice;
+    if (dice_one_in(dice, 10)) {
+        static const char *const hosts[] = {"localhost", "127.0.0.1:9", "[::1]:80", "example.org"};
+        buffer_printf(out, "GET /metrics?a HTTP/1.1\r\nHost: %s\r\n\r\n",
+                      SAMPLE_PICK(sample, hosts));
+        return;
+    }
     for (int i = 0; i < REQUESTS_MAX; i++) {
         /* The first makes an internal topic, and Produce and Fetch have the most to get wrong. */
         const struct handler *handler = i == 0 ? handlers_find(find_coordinator_api.key) : NULL;
