@@ -37,6 +37,15 @@ nobody() {
     assert_prints '' mq-auth rules
 }
 
+@test "on a terminal a password is asked for, and not shown" {
+    open_pipe
+    spawn script --quiet --return --flush --command 'mq-topic list --user alice' /dev/null <pipe >screen
+    wait_for grep -qi 'password for alice' screen
+    echo pw-alice >&"$PIPE"
+    assert_ends 0 "$PID"
+    run -1 grep pw-alice screen
+}
+
 @test "a denied tool names the command that allows it, and no more is allowed" {
     echo one >in.log
     obey as_user alice mq-produce logs-a in.log

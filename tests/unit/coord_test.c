@@ -215,6 +215,62 @@ TEST(more_replicas_than_brokers_are_refused)
                "3 replicas need as many brokers, and the cluster has 2 brokers running");
 }
 
+TEST(brokers_and_replicas_past_their_limits_are_refused)
+{
+    begin(REPLICAS_MAX + 1, 0);
+    create("t", 1, REPLICAS_MAX);
+    CHECK_EQUAL(try_create("u", 1, REPLICAS_MAX + 1)->error_code, KAFKA_INVALID_REPLICATION_FACTOR);
+    for (int32_t id = REPLICAS_MAX + 2; id <= CLUSTER_BROKERS_MAX + 1; id++) {
+        struct register_request request = application(id, NULL);
+        request.broker.directory_id = request.broker.process_id = uuid_random();
+        struct register_response response = {0};
+        coord_register(&coord, &request, &response, &arena);
+        coord_take_change(&coord);
+        CHECK_EQUAL(response.error_code,
+                    id <= CLUSTER_BROKERS_MAX ? KAFKA_NONE : KAFKA_POLICY_VIOLATION);
+    }
+}
+
+TEST(rules_past_their_limit_are_refused)
+{
+    begin(1, 0);
+    struct create_acls_request request = {0};
+    for (int i = 0; i <= ACCESS_RULES_MAX; i++)
+        *WIRE_PUSH(&arena, acl, request.creations) = (struct acl){
+            ACL_TOPIC,       slice_text("t"), ACL_LITERAL, arena_printf(&arena, "User:%06d", i),
+            slice_text("*"), ACL_READ,        ACL_ALLOW};
+    const struct create_acls_response *response = call(1, &create_acls_api, &request);
+    CHECK_EQUAL(ARRAY_LAST(response->results).error_code, KAFKA_POLICY_VIOLATION);
+    CHECK_EQUAL(coord.cluster.access.rules.count, ACCESS_RULES_MAX);
+}
+
+static int16_t set_password(const char *name)
+{
+    struct alter_users_request_upsertion asked = {.name = slice_text(name),
+                                                  .mechanism = SASL_SCRAM_SHA_256,
+                                                  .iterations = SCRAM_ITERATIONS_MIN,
+                                                  .salt = slice_text("salt"),
+                                                  .salted_password =
+                                                      arena_printf(&arena, "%32s", "")};
+    struct alter_users_response *response =
+        call(1, &alter_users_api, &(struct alter_users_request){.upsertions = {&asked, 1, 0}});
+    return response->results.items->error_code;
+}
+
+TEST(a_user_past_the_limit_is_refused_and_the_others_can_change_their_passwords)
+{
+    begin(1, 0);
+    CHECK_EQUAL(set_password("0"), KAFKA_NONE);
+    struct user_record user = *access_find_user(&coord.cluster.access, slice_text("0"), SASL_NONE);
+    for (int i = 1; i < ACCESS_USERS_MAX; i++) {
+        user.name = arena_printf(&arena, "%06d", i);
+        access_put_user(&coord.cluster.access, &user);
+        access_put_user(&copy.access, &user);
+    }
+    CHECK_EQUAL(set_password("more"), KAFKA_POLICY_VIOLATION);
+    CHECK_EQUAL(set_password("0"), KAFKA_NONE);
+}
+
 /* Between the brokers with the most and with the fewest, over all topics. */
 static int32_t spread(bool of_leaders)
 {

@@ -497,6 +497,13 @@ TEST(what_passes_a_limit_is_refused)
     ask(c, &join_group_api, large);
     EXPECT("a: INVALID_GROUP_ID; x: INVALID_SESSION_TIMEOUT; c: GROUP_MAX_SIZE_REACHED");
 
+    struct join_group_request *various = asks_join(c, ARENA);
+    for (struct join_group_request_protocol first = various->protocols.items[0];
+         various->protocols.count <= GROUP_PROTOCOLS_MAX;)
+        WIRE_PUSH_VALUE(ARENA, various->protocols, first);
+    ask(c, &join_group_api, various);
+    EXPECT("c: INCONSISTENT_GROUP_PROTOCOL");
+
     stage.cluster.config.group_max_size = 2;
     settle_two();
     join(c);

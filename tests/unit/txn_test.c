@@ -364,6 +364,34 @@ TEST(bad_requests_change_nothing)
     stage_end();
 }
 
+TEST(open_transactions_take_no_more_partitions_than_the_limit_until_one_ends)
+{
+    begin();
+    struct cluster_topic *topic = cluster_topic(&stage.cluster, slice_text("t"));
+    while (topic->partitions.count < TOPIC_PARTITIONS_MAX)
+        ARRAY_PUSH(topic->partitions)->leader = 1;
+    for (int i = 0; i < TXNS_PARTITIONS_MAX / TOPIC_PARTITIONS_MAX; i++) {
+        *b = (struct transactor){.name = (const char *)arena_printf(ARENA, "wide%d", i).data};
+        init(b);
+        struct add_partitions_to_txn_request *request = asks_add(b, 0, ARENA);
+        for (int32_t index = 1; index < TOPIC_PARTITIONS_MAX; index++)
+            WIRE_PUSH_VALUE(ARENA, request->topics.items->partitions, index);
+        ask_at(b, &add_partitions_to_txn_api, 3, request);
+    }
+    stage.trace.size = 0;
+    add(a, 1);
+    EXPECT("a: POLICY_VIOLATION");
+    end(b, false, OLD);
+    txns_marked(stage.shard, slice_text(b->name), NULL, 0);
+    stage_settle();
+    stage.trace.size = 0;
+    add(a, 1);
+    *b = (struct transactor){.name = (const char *)arena_printf(ARENA, "%1025s", "").data};
+    init(b);
+    EXPECT("a: ok; b: INVALID_REQUEST");
+    stage_end();
+}
+
 static int32_t count_listed(struct list_transactions_request request)
 {
     struct stage_call *call = stage_prepare(NULL, &list_transactions_api, NULL, &request);
