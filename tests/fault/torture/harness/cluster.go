@@ -86,7 +86,6 @@ func (d *daemon) configureMQ(program string, options ...string) {
 	d.shiftClock(0)
 	d.arguments = append([]string{"env", "MQ_TEST_CLOCK=" + d.clock.Name(),
 		"LD_PRELOAD=" + filepath.Join(*helpers, "false-clock.so"),
-		"ASAN_OPTIONS=verify_asan_link_order=0",
 		program, "--insecure", "--listen", d.address()}, options...)
 }
 

@@ -256,11 +256,15 @@ func (b blow) losePower(some []*daemon, how int) bool {
 	// With every machine down, a long wait would test nothing.
 	time.Sleep(b.length * time.Duration(len(daemons)-len(some)) / time.Duration(len(daemons)))
 	reconnect()
-	for _, d := range some {
-		time.Sleep(time.Duration(b.IntN(100)) * time.Millisecond)
-		d.start()
-	}
+	b.restart(some)
 	return true
+}
+
+func (b blow) restart(some []*daemon) {
+	for _, i := range b.Perm(len(some)) {
+		time.Sleep(time.Duration(b.IntN(100)) * time.Millisecond)
+		some[i].start()
+	}
 }
 
 // troubleDisk returns how many of a broker's calls have failed.
@@ -281,23 +285,28 @@ func (b blow) slowDisk() bool {
 	return true
 }
 
-// damage changes flushed data while the broker is down, however it went down.
+// damage changes flushed data while the broker is down, however it went down. After a blackout it
+// is the worst, since the damaged replica is then as likely to lead as any.
 func (b blow) damage(spoil func(*disk, *rand.Rand) bool) bool {
-	d := b.victim
-	defer holdWithDisks(d)()
-	reconnect := func() {}
-	switch b.IntN(3) {
-	case 0:
-		d.kill()
-	case 1:
-		d.stop()
-	case 2:
-		reconnect = b.cutPower([]*daemon{d}, tear)
+	down := []*daemon{b.victim}
+	how := b.IntN(8)
+	if how == 0 {
+		down = daemons
 	}
-	log.Printf("damaging the disk of %s", d.name)
-	spoiled := spoil(d.disk, b.Rand)
+	defer holdWithDisks(down...)()
+	reconnect := func() {}
+	switch {
+	case how < 4:
+		reconnect = b.cutPower(down, tear)
+	case how < 6:
+		b.victim.kill()
+	default:
+		b.victim.stop()
+	}
+	log.Printf("damaging the disk of %s", b.victim.name)
+	spoiled := spoil(b.victim.disk, b.Rand)
 	reconnect()
-	d.start()
+	b.restart(down)
 	return spoiled
 }
 

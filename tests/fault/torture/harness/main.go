@@ -56,6 +56,7 @@ func enterSandbox() {
 		Cloneflags:   syscall.CLONE_NEWPID | syscall.CLONE_NEWNET,
 		Unshareflags: syscall.CLONE_NEWNS,
 		Pdeathsig:    syscall.SIGKILL,
+		Setsid:       true, // job control would hang up on the processes that it pauses
 	}
 	if err := child.Start(); err != nil {
 		die("cannot make namespaces, which takes root: %v", err)

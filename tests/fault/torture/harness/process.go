@@ -29,10 +29,12 @@ func (l *lines) Write(text []byte) (int, error) {
 	}
 }
 
-// command gives the program nothing of the user's settings or proxies.
+// command gives the program nothing of the user's settings or proxies. A sanitizer's finding must
+// not look like an ordinary exit.
 func command(arguments ...string) *exec.Cmd {
 	cmd := exec.Command(arguments[0], arguments[1:]...)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "XDG_CONFIG_HOME=" + got(os.Getwd()),
+		"ASAN_OPTIONS=abort_on_error=1", "UBSAN_OPTIONS=abort_on_error=1",
 		"MQ_BROKER=" + strings.Join(addressesOf(brokers), ",")}
 	return cmd
 }
