@@ -72,8 +72,8 @@ build/clients/js/done: $(DRIVERS)/js/package.json
 		npm install --loglevel=error --no-audit --no-fund --no-package-lock >/dev/null
 	@touch $@
 
-GO = GOMODCACHE=$(INSTALLED)/go GOFLAGS='-modcacherw -trimpath -buildvcs=false' CGO_ENABLED=0 \
-	go -C $(DRIVERS)/go
+GO_IN = GOMODCACHE=$(INSTALLED)/go GOFLAGS='-modcacherw -trimpath -buildvcs=false' CGO_ENABLED=0 go -C
+GO = $(GO_IN) $(DRIVERS)/go
 
 build/clients/go/done: $(DRIVERS)/go/go.mod $(DRIVERS)/go/go.sum
 	@$(DRIVERS)/toolchain go

@@ -5,8 +5,7 @@
 
 TORTURE = tests/fault/torture
 TORTURE_BUILD = $(BUILD)/$(TORTURE)
-TORTURE_GO = GOMODCACHE=$(abspath build/clients/go) GOFLAGS='-modcacherw -trimpath -buildvcs=false' \
-	CGO_ENABLED=0 go -C $(TORTURE)
+TORTURE_GO = $(GO_IN) $(TORTURE)
 TORTURE_SOURCES = $(wildcard $(TORTURE)/go.* $(TORTURE)/*/*.go)
 
 # For each broken broker: the functions that it replaces, the faults that should show that, and the
@@ -30,6 +29,7 @@ torture-checker:
 	@$(MAKE) $(AGAIN) --output-sync torture-units $(BREAKS:%=catch-%)
 
 build/torture/harness: $(TORTURE_SOURCES)
+	@$(DRIVERS)/toolchain go
 	$(TORTURE_GO) build -o $(abspath $@) ./harness
 
 $(TORTURE_BUILD)/faulty-disk: $(call objects,$(TORTURE)/faulty-disk.c $(TORTURE)/volume.c \
