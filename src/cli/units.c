@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -95,4 +96,42 @@ bool units_parse_size(const char *text, int64_t *size_bytes, struct error *error
             return true;
     }
     return error_set(error, ERROR_USAGE, "'%s' is not a size such as 512, 64K, 10M or 2G", text);
+}
+
+static struct units_text format_scaled(int64_t amount, double step, const char *const *units)
+{
+    double scaled = (double)amount;
+    int power = 0;
+    for (; scaled >= 999.5; power++)
+        scaled /= step;
+    struct units_text out;
+    snprintf(out.text, sizeof out.text, "%.*f%s", power > 0 && scaled < 99.95, scaled,
+             units[power]);
+    return out;
+}
+
+struct units_text units_format_size(int64_t size_bytes)
+{
+    return format_scaled(size_bytes, KIB, (const char *[]){"B", "K", "M", "G", "T", "P", "E"});
+}
+
+struct units_text units_format_count(int64_t count)
+{
+    return format_scaled(count, 1000, (const char *[]){"", "k", "M", "G", "T", "P", "E"});
+}
+
+struct units_text units_format_duration(int64_t duration_ms)
+{
+    int64_t whole_ms = (duration_ms + SECOND_MS - 1) / SECOND_MS * SECOND_MS;
+    size_t i = 1;
+    while (time_units[i].length_ms < DAY_MS && whole_ms >= time_units[i + 1].length_ms)
+        i++;
+    struct units_text out;
+    int length = snprintf(out.text, sizeof out.text, "%d%s",
+                          (int)(whole_ms / time_units[i].length_ms), time_units[i].name);
+    if (i > 1)
+        snprintf(out.text + length, sizeof out.text - (size_t)length, "%02d%s",
+                 (int)(whole_ms % time_units[i].length_ms / time_units[i - 1].length_ms),
+                 time_units[i - 1].name);
+    return out;
 }

@@ -28,6 +28,8 @@ struct comparison {
     struct client *client;
     const struct span *span;
     struct finding *finding;
+    void (*advanced)(int64_t count);
+    int64_t passed_offset;
     ARRAY(struct copy) copies;
     int64_t floor_offset; /* some copy has nothing below it */
     bool knows_policy;
@@ -263,6 +265,13 @@ static bool compare_batch(struct comparison *comparison, struct copy *first, str
     return true;
 }
 
+static void pass(struct comparison *comparison, int64_t offset)
+{
+    offset = MIN(MAX(offset, comparison->passed_offset), comparison->span->to);
+    comparison->advanced(offset - comparison->passed_offset);
+    comparison->passed_offset = offset;
+}
+
 static bool compare_all(struct comparison *comparison, struct error *error)
 {
     for (;;) {
@@ -274,6 +283,7 @@ static bool compare_all(struct comparison *comparison, struct error *error)
                 (first == NULL || copy->batch.base_offset < first->batch.base_offset))
                 first = copy;
         }
+        pass(comparison, first ? first->batch.base_offset : comparison->span->to);
         if (first == NULL)
             return true;
         if (!compare_batch(comparison, first, error))
@@ -281,10 +291,14 @@ static bool compare_all(struct comparison *comparison, struct error *error)
     }
 }
 
-bool comparison_run(struct client *client, const struct span *span, struct finding *finding,
-                    struct error *error)
+bool comparison_run(struct client *client, const struct span *span, void (*advanced)(int64_t count),
+                    struct finding *finding, struct error *error)
 {
-    struct comparison comparison = {.client = client, .span = span, .finding = finding};
+    struct comparison comparison = {.client = client,
+                                    .span = span,
+                                    .finding = finding,
+                                    .advanced = advanced,
+                                    .passed_offset = span->from};
     *finding = (struct finding){VERDICT_SAME, -1, -1};
     const struct catalog_partition *partition = catalog_partition_of(client, span);
     ARRAY_EACH (id, partition->replicas) {

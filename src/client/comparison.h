@@ -20,6 +20,7 @@ struct finding {
 };
 
 /* The span must be committed. Records that retention or compaction has taken from only some
- * replicas are no difference. It fails if a replica stays in sync and cannot be read. */
-bool comparison_run(struct client *client, const struct span *span, struct finding *finding,
-                    struct error *error);
+ * replicas are no difference. It fails if a replica stays in sync and cannot be read.
+ * `advanced` is told of offsets as they are passed, and they add up to the span. */
+bool comparison_run(struct client *client, const struct span *span, void (*advanced)(int64_t count),
+                    struct finding *finding, struct error *error);

@@ -1,6 +1,7 @@
 #include "client/moves.h"
 
 #include "base/clock.h"
+#include "client/lookup.h"
 #include "client/request.h"
 #include "client/roster.h"
 
@@ -182,6 +183,26 @@ static int64_t measure_copied(struct client *client, const struct plan *plan)
     return copied_bytes;
 }
 
+static int64_t measure_total(struct client *client, const struct plan *plan)
+{
+    struct spans spans = {0};
+    ARRAY_EACH (move, plan->moves)
+        *ARRAY_PUSH(spans.list) = (struct span){.topic = move->topic, .partition = move->partition};
+    int64_t *sizes = memory_zeroed((size_t)spans.list.count, sizeof *sizes);
+    lookup_sizes(client, &spans, sizes);
+    int64_t total_bytes = 0;
+    for (int32_t i = 0; i < plan->moves.count && total_bytes >= 0; i++) {
+        const struct move *move = &plan->moves.items[i];
+        int32_t copies = broker_set_minus(&move->to, &move->from).count;
+        if (sizes[i] < 0 || __builtin_mul_overflow(sizes[i], copies, &sizes[i]) ||
+            __builtin_add_overflow(total_bytes, sizes[i], &total_bytes))
+            total_bytes = -1;
+    }
+    memory_free(sizes);
+    ARRAY_FREE(spans.list);
+    return total_bytes;
+}
+
 struct vigil {
     struct plan left;
     int32_t count_before;
@@ -243,7 +264,7 @@ bool moves_await(struct client *client, const struct plan *plan, moves_observer 
             quiet = (struct stopwatch){0};
             sound = check_progress(client, plan, &vigil, error);
             if (observer)
-                observer(vigil.left.moves.count, vigil.copied_bytes);
+                observer(vigil.copied_bytes, measure_total(client, plan));
         }
         if (!sound)
             break;

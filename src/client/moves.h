@@ -16,8 +16,9 @@ bool moves_check_idle(struct client *client, struct error *error);
 bool moves_start(struct client *client, const struct plan *plan, int64_t rate, struct error *error);
 bool moves_cancel(struct client *client, const struct plan *plan, struct error *error);
 
-/* Told about once a second how many moves are left, and how much of them has been copied. */
-typedef void moves_observer(int32_t left, int64_t copied_bytes);
+/* Told about once a second how much has been copied, and how much there is to copy as the
+ * partitions are now, or -1 if a leader does not tell. */
+typedef void moves_observer(int64_t copied_bytes, int64_t total_bytes);
 
 /* Returns once the partitions lie as the plan says; their topics must be in the catalog. It fails
  * if one ends elsewhere, and at the timeout if nothing is copied. `observer` may be NULL. */

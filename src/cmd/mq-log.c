@@ -1,6 +1,7 @@
 /* mq-log: dumps, verifies and repairs a data directory, with no daemon running. */
 #include "cli/admin/dump.h"
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "cli/report.h"
 #include "cluster/keeper.h"
 #include "log/archive.h"
@@ -76,6 +77,7 @@ static bool verify_log(const struct log *log, struct findings *findings, struct 
     while ((result = archive_next(reader, &batch, error)) != ARCHIVE_END &&
            result != ARCHIVE_FAILED) {
         struct archive_place place = archive_place(reader);
+        progress_add(result == ARCHIVE_BATCH ? (int64_t)batch.size : 0);
         if (result == ARCHIVE_DAMAGE)
             add_finding(findings, log, place.from_offset, place.to_offset, error->message);
         else if (!records_are_sound(&records, &batch, error))
@@ -125,9 +127,16 @@ static bool verify(struct operands paths, struct error *error)
         add_finding(&findings, NULL, -1, -1, error->message);
     size_t count;
     struct log **logs = archive_logs(store, &count);
+    int64_t left_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        left_bytes += logs[i]->size_bytes;
+    progress_start("checked", PROGRESS_BYTES);
     bool read = true;
-    for (size_t i = 0; read && i < count; i++)
+    for (size_t i = 0; read && i < count; left_bytes -= logs[i++]->size_bytes) {
+        progress_expect(left_bytes);
         read = verify_log(logs[i], &findings, error);
+    }
+    progress_stop();
     memory_free(logs);
     store_free(store);
     return finish_findings(&findings, read, error) &&

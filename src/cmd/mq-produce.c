@@ -5,6 +5,7 @@
 #include "cli/escapes.h"
 #include "cli/interrupt.h"
 #include "cli/produce/input.h"
+#include "cli/progress.h"
 #include "cli/session.h"
 #include "cli/ship/ship.h"
 #include "cli/suggest.h"
@@ -209,6 +210,22 @@ static void set_defaults(struct ship_plan *plan)
         option_given(&options, "partition") || option_given(&options, "partitioner");
 }
 
+/* Not over what the user is typing. A single pass over logs finds out for itself what is left. */
+static void start_progress(const struct ship_plan *plan, bool piped, bool logs)
+{
+    if (plan->follow || (piped && isatty(STDIN_FILENO)) ||
+        !progress_start("read", PROGRESS_BYTES) || logs)
+        return;
+    int64_t total_bytes = 0;
+    for (int32_t i = 0; i < plan->files.count; i++) {
+        int64_t size_bytes = input_size(plan->files.items[i]);
+        if (size_bytes < 0)
+            return;
+        total_bytes += size_bytes;
+    }
+    progress_expect(total_bytes);
+}
+
 static bool run(struct operands operands, struct error *error)
 {
     static char dash[] = "-";
@@ -235,10 +252,12 @@ static bool run(struct operands operands, struct error *error)
     struct client *client = session_open(plan->follow, error);
     if (client == NULL)
         return false;
+    start_progress(plan, piped, logs);
     bool done = (logs              ? ship_logs
                  : plan->name      ? ship_with_cursor
                  : settings.atomic ? ship_atomically
                                    : ship_plainly)(client, plan, error);
+    progress_stop();
     interrupt_release();
     feed_plan_free(&plan->feed);
     seal_free(plan->feed.seal);

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/denial.h"
 #include "cli/mirror/mirror.h"
+#include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/session.h"
 #include "cli/suggest.h"
@@ -142,6 +143,15 @@ static bool find_committed(struct client *client, struct spans *spans, struct er
     return found;
 }
 
+static int64_t count_offsets(const struct spans *spans)
+{
+    int64_t count = 0;
+    ARRAY_EACH (span, spans->list)
+        if (span->from >= 0 && span->to > span->from)
+            count += MIN(span->to - span->from, INT64_MAX - count);
+    return count;
+}
+
 static bool verify_replicas(struct client *client, struct spans *spans, struct error *error)
 {
     static const char *const names[] = {[VERDICT_SAME] = "same",
@@ -154,10 +164,12 @@ static bool verify_replicas(struct client *client, struct spans *spans, struct e
     bool read = true;
     struct report report;
     report_start(&report, "topic partition start end state broker offset", settings.json);
+    progress_start("compared", PROGRESS_RECORDS);
+    progress_expect(count_offsets(spans));
     ARRAY_EACH (span, spans->list) {
         struct finding finding = {VERDICT_INCOMPLETE, -1, -1};
         if (span->from >= 0 && span->to >= 0 &&
-            !(read = comparison_run(client, span, &finding, error)))
+            !(read = comparison_run(client, span, progress_add, &finding, error)))
             break;
         counts[finding.verdict]++;
         report_text(&report, slice_text(span->topic));
@@ -168,6 +180,7 @@ static bool verify_replicas(struct client *client, struct spans *spans, struct e
         report_if_known(&report, finding.broker);
         report_if_known(&report, finding.offset);
     }
+    progress_stop();
     if (!report_finish(&report, error) || !read)
         return false;
     int32_t wrong = counts[VERDICT_DIFFERENT] + counts[VERDICT_DAMAGED];

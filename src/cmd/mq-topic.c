@@ -1,5 +1,6 @@
 /* mq-topic: creating, showing, changing and deleting topics. */
 #include "cli/admin/trimming.h"
+#include "cli/admin/watching.h"
 #include "cli/command.h"
 #include "cli/denial.h"
 #include "cli/report.h"
@@ -319,12 +320,13 @@ static const struct command *const subcommands[] = {
         .run = run_delete_all,
     },
     &trimming_command,
+    &watching_command,
     NULL,
 };
 
 static const struct command program = {
     .name = "mq-topic",
-    .summary = "Create, show, change, trim and delete topics.",
+    .summary = "Create, show, change, trim, watch and delete topics.",
     .examples = "mq-topic create access -p 6\n"
                 "mq-topic alter access --set retention.bytes=10737418240\n",
     .groups = {SESSION_OPTIONS},

@@ -1,6 +1,7 @@
 #include "cli/admin/rebalancing.h"
 
 #include "cli/admin/plan_file.h"
+#include "cli/progress.h"
 #include "cli/session.h"
 #include "cli/textfile.h"
 #include "cli/units.h"
@@ -9,8 +10,6 @@
 #include "client/replicas.h"
 #include "client/throttling.h"
 #include "client/topic_list.h"
-
-#include <unistd.h>
 
 /* The most partitions, with the longest names, take less. */
 #define PLAN_MAX_MIB 128
@@ -117,20 +116,12 @@ static bool read_plan(struct job *job, struct error *error)
     return read;
 }
 
-#define CLEAR_LINE "\r\033[K"
-
-static void show_progress(int32_t left, int64_t copied_bytes)
-{
-    fprintf(stderr, CLEAR_LINE "%.1f MiB copied; moves left: %d", (double)copied_bytes / MIB, left);
-}
-
 /* The coordinator would get to the new leaders too, but some seconds later. */
 static bool finish(struct client *client, struct job *job, struct error *error)
 {
-    bool terminal = isatty(STDERR_FILENO);
-    bool moved = moves_await(client, &job->plan, terminal ? show_progress : NULL, error);
-    if (terminal)
-        fputs(CLEAR_LINE, stderr);
+    bool shown = progress_start("copied", PROGRESS_BYTES);
+    bool moved = moves_await(client, &job->plan, shown ? progress_set : NULL, error);
+    progress_stop();
     if (!moved)
         return false;
     ARRAY_EACH (move, job->plan.moves)

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "cli/mirror/mirror_state.h"
+#include "cli/progress.h"
 #include "client/lookup.h"
 #include "client/request.h"
 
@@ -133,9 +134,15 @@ static bool plan(struct mirror *mirror, struct error *error)
     if (!check_clusters(mirror, error) || !mirror_prepare_topics(mirror, error) ||
         !mirror_read_shippers(mirror, error) || !find_bounds(mirror, &bounds, error))
         return false;
-    for (int32_t i = 0; i < mirror->spans.list.count; i++)
+    int64_t left = 0;
+    for (int32_t i = 0; i < mirror->spans.list.count; i++) {
         if (!plan_lane(mirror, &bounds, i, error))
             return false;
+        int64_t from = MAX(MAX(bounds.source_starts[i], bounds.target_ends[i]), 0);
+        if (bounds.source_stables[i] > from)
+            left += MIN(bounds.source_stables[i] - from, INT64_MAX - left);
+    }
+    progress_expect(left);
     return true;
 }
 
@@ -226,7 +233,9 @@ bool mirror_run(struct client *source, struct client *target, const struct mirro
                 struct error *error)
 {
     struct mirror mirror = {.source = source, .target = target, .options = *options};
+    progress_start("copied", PROGRESS_RECORDS);
     bool done = run_rounds(&mirror, error);
+    progress_stop();
     forget_round(&mirror);
     TABLE_EACH (line, &mirror.warnings, char)
         memory_free(line);

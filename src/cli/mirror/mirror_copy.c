@@ -1,6 +1,7 @@
 /* A mirror's records: each parcel that is read is put right where it lies, and sent on. */
 #include "base/clock.h"
 #include "cli/mirror/mirror_state.h"
+#include "cli/progress.h"
 #include "client/consumer.h"
 #include "client/request.h"
 #include "record/builder.h"
@@ -176,8 +177,10 @@ static bool ship(struct copy *copy, struct parcel *parcel, struct error *error)
     lane->source_start = MAX(lane->source_start, parcel->answer->log_start_offset);
     struct client_node *node = leader_of(copy, lane, error);
     size_t size = 0;
+    int64_t from = MAX(lane->read_offset, lane->span.from);
     bool sound = node && check_gaps(copy->mirror, topic, parcel, error) &&
                  clear_batches(parcel, lane, &size, error);
+    progress_add(lane->read_offset - from);
     if (!sound || size == 0) {
         parcel_free(parcel);
         return sound;

@@ -2,6 +2,7 @@
 
 #include "cli/produce/content.h"
 #include "cli/produce/gunzip.h"
+#include "cli/progress.h"
 #include "cli/watch.h"
 
 #include <errno.h>
@@ -30,6 +31,15 @@ bool input_check(const char *path, struct error *error)
         return error_system(error, "cannot read %s", path);
     errno = EISDIR;
     return !S_ISDIR(status.st_mode) || error_system(error, "cannot read %s", path);
+}
+
+int64_t input_size(const char *path)
+{
+    struct stat status;
+    if ((is_standard(path) ? fstat(STDIN_FILENO, &status) : stat(path, &status)) != 0 ||
+        !S_ISREG(status.st_mode))
+        return -1;
+    return status.st_size - (is_standard(path) ? lseek(STDIN_FILENO, 0, SEEK_CUR) : 0);
 }
 
 static void wake(void *owner)
@@ -89,6 +99,7 @@ static enum input_status read_plain(struct input *input, struct buffer *out, str
         return INPUT_FAILED;
     }
     out->size += (size_t)MAX(count, 0);
+    progress_add(count);
     input->left_bytes -= stopped ? MAX(count, 0) : 0;
     return count == 0 ? INPUT_END : INPUT_BYTES;
 }
@@ -100,6 +111,9 @@ enum input_status input_read(struct input *input, struct buffer *out, struct err
     if (input->gunzip == NULL)
         return read_plain(input, out, error);
     size_t before = out->size;
+    int64_t position = lseek(input->fd, 0, SEEK_CUR);
+    progress_add(position - input->packed_bytes);
+    input->packed_bytes = position;
     if (gunzip_read(input->gunzip, out, error))
         return out->size > before ? INPUT_BYTES : INPUT_END;
     error_prefix(error, "cannot read %s", input->name);

@@ -5,6 +5,7 @@
 #include "base/notice.h"
 #include "cli/interrupt.h"
 #include "cli/produce/input.h"
+#include "cli/progress.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -207,6 +208,18 @@ bool follower_has_news(struct follower *follower)
            clock_steady_ms() >= follower->wake_at_ms;
 }
 
+static int64_t count_left(const struct follower *follower)
+{
+    int64_t sum = 0;
+    ARRAY_EACH (turn, follower->turns) {
+        int64_t left = turn->track->tailer ? tailer_left_bytes(turn->track->tailer) : 0;
+        if (left < 0)
+            return PROGRESS_UNKNOWN;
+        sum += left;
+    }
+    return sum;
+}
+
 bool follower_round(struct follower *follower, struct error *error)
 {
     lookout_collect(&follower->lookout);
@@ -222,6 +235,8 @@ bool follower_round(struct follower *follower, struct error *error)
         return true;
     look(follower, follower->follow || follower->fresh);
     follower->fresh = false;
+    if (!follower->follow)
+        progress_expect(count_left(follower));
 
     enum turn_result result = TURN_DONE;
     ARRAY_EACH (turn, follower->turns) {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/notice.h"
+#include "cli/progress.h"
 
 #include <inttypes.h>
 
@@ -78,6 +79,13 @@ bool tailer_is_behind(const struct tailer *tailer)
         return !tailer->trail->finished;
     return !trail_unchanged(tailer->trail, &tailer->stamp) ||
            (read_offset(tailer) < tailer->stamp.size && tailer->base < tailer->stamp.size);
+}
+
+int64_t tailer_left_bytes(const struct tailer *tailer)
+{
+    if (tailer->content.packed)
+        return tailer->trail->finished ? 0 : -1;
+    return MAX(tailer->stamp.size - read_offset(tailer), 0);
 }
 
 bool tailer_must_unpack(const struct tailer *tailer)
@@ -200,6 +208,7 @@ static enum tailer_status read_on(struct tailer *tailer, struct error *error)
         return TAILER_MISLED;
     if (content->packed && count == 0)
         return finish_packed(tailer, error);
+    progress_add((int64_t)count);
     keep_last(&tailer->latest, fresh);
     if (parsing_overwrites(&tailer->plan->intake))
         buffer_append(&tailer->pristine, fresh);

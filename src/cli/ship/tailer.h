@@ -51,6 +51,9 @@ void tailer_look(struct tailer *tailer);
 bool tailer_is_behind(const struct tailer *tailer);
 bool tailer_must_unpack(const struct tailer *tailer);
 
+/* How much it has yet to read, or -1 if only unpacking would tell. */
+int64_t tailer_left_bytes(const struct tailer *tailer);
+
 /* Reads some bytes, and hands over the records that they complete. */
 enum tailer_status tailer_read(struct tailer *tailer, struct error *error);
 
