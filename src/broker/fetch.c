@@ -236,7 +236,7 @@ static bool look_at(struct fetch *fetch, struct fetch_entry *entry)
         .max_bytes = MIN(MIN(body->max_bytes, RESPONSE_MAX_BYTES) - fetch->size_bytes,
                          entry->asked.partition_max_bytes),
         .at_least_one = fetch->size_bytes == 0,
-        .distrust = entry->asked.distrust,
+        .distrust = entry->asked.distrust || body->replica_id == FETCH_ANY_REPLICA,
         .audits = body->replica_id == FETCH_ANY_REPLICA,
         .done = on_read,
         .owner = fetch,
