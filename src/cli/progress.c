@@ -19,6 +19,7 @@
 
 /* The terminal's own "^C" lands there. */
 #define MARGIN "   "
+#define GAP "  "
 
 #define BAR_MIN 8
 #define BAR_MAX 30
@@ -49,7 +50,7 @@ static void write_parts(const struct progress_view *view, char parts[PARTS][PART
              known ? amount_text(view->unit, MAX(view->total, view->done)).text : "",
              view->unit == PROGRESS_RECORDS ? " records" : "");
     snprintf(parts[PART_RATE], PART_BYTES, "%s/s",
-             amount_text(view->unit, (int64_t)view->per_second).text);
+             amount_text(view->unit, (int64_t)MIN(view->per_second, 1e18)).text);
     if (!known)
         return;
     snprintf(parts[PART_PERCENT], PART_BYTES, "%3d%%",
@@ -73,21 +74,25 @@ void progress_describe(const struct progress_view *view, const struct terminal *
     int room = terminal->columns - (int)strlen(MARGIN);
     for (int i = 0; i < PARTS; i++) {
         char *part = parts[by_worth[i]];
-        int width = part[0] ? (int)strlen(part) + 2 : 0;
+        int width = part[0] ? (int)(strlen(part) + strlen(GAP)) : 0;
         if (width <= room)
             room -= width;
         else
             part[0] = '\0';
     }
-    buffer_append(out, slice_text(MARGIN));
+    const char *gap = MARGIN;
     for (int i = 0; i < PARTS; i++) {
         /* In steps, so that it does not twitch as the numbers change. */
-        int width = MIN((room - 2) / BAR_MIN * BAR_MIN, BAR_MAX);
+        int width = MIN((room - (int)strlen(GAP)) / BAR_MIN * BAR_MIN, BAR_MAX);
         if (i == PART_PERCENT && view->total > 0 && width > 0) {
+            buffer_append(out, slice_text(gap));
             terminal_put_bar(terminal, out, (double)view->done / (double)view->total, width);
-            buffer_append(out, slice_text("  "));
+            gap = GAP;
         }
-        buffer_printf(out, "%s%s", parts[i], parts[i][0] ? "  " : "");
+        if (parts[i][0]) {
+            buffer_printf(out, "%s%s", gap, parts[i]);
+            gap = GAP;
+        }
     }
 }
 

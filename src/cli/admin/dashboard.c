@@ -53,6 +53,11 @@ static void lay_out(struct sheet *sheet, const struct activity_row **rows, int32
             widen(&widths[TOPIC], MIN(topic_width, TOPIC_USUAL / 2), &room);
         if (column == GROUP)
             widen(&widths[TOPIC], MIN(topic_width, TOPIC_USUAL), &room);
+        if (column == PARTS) {
+            widen(&widths[GRAPH], 2 * GRAPH_MIN, &room);
+            widen(&widths[GROUP], MIN(group_width, 2 * GROUP_MIN), &room);
+            widen(&widths[TOPIC], topic_width, &room);
+        }
         int width = column == GRAPH   ? GRAPH_MIN
                     : column == GROUP ? MAX(MIN(group_width, GROUP_MIN), NUMBER_WIDTH)
                                       : MAX((int)strlen(headings[column]), NUMBER_WIDTH);
@@ -61,8 +66,6 @@ static void lay_out(struct sheet *sheet, const struct activity_row **rows, int32
         widths[column] = width;
         room -= width + GAP;
     }
-    widen(&widths[GRAPH], 2 * GRAPH_MIN, &room);
-    widen(&widths[GROUP], MIN(group_width, 2 * GROUP_MIN), &room);
     widen(&widths[TOPIC], topic_width, &room);
     widen(&widths[GROUP], group_width, &room);
     widen(&widths[GRAPH], ACTIVITY_HISTORY, &room);
