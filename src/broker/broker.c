@@ -27,6 +27,17 @@ static void on_part_failed(void *owner, const struct error *error)
     broker_fail(owner, error);
 }
 
+static void on_store_failed(void *owner, const struct error *cause)
+{
+    struct error error = *cause;
+    error_format(
+        &error, cause->kind,
+        "%s; stopping, since what the disk holds is in doubt. Check it, and start the "
+        "broker again; if it is failing, see 'Replacing a disk or a broker' in mq-operations(7)",
+        cause->message);
+    broker_fail(owner, &error);
+}
+
 static void on_log_changed(void *owner, struct log *log)
 {
     (void)owner;
@@ -123,7 +134,7 @@ static bool open_directory(struct broker *broker, struct error *error)
         .flush_times = &broker->meters.flushes,
         .changed = on_log_changed,
         .wanted = is_log_wanted,
-        .failed = on_part_failed,
+        .failed = on_store_failed,
         .owner = broker,
     };
     broker->store = store_open(broker->loop, &storing, error);

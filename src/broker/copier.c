@@ -1,6 +1,7 @@
 #include "broker/copier.h"
 
 #include "base/clock.h"
+#include "base/notice.h"
 #include "broker/copy.h"
 #include "net/channel.h"
 #include "wire/message.h"
@@ -16,6 +17,10 @@
 #define OVERLAP_BYTES (256 * KIB)
 
 #define ANSWER_MS (5 * SECOND_MS)
+
+/* By then the coordinator would have replaced a leader that is gone. */
+#define COMPLAIN_AFTER_MS (5 * SECOND_MS)
+
 #define SHORTEST_REST_MS 2
 #define LONGEST_REST_MS 250
 
@@ -40,6 +45,8 @@ struct copier {
     struct timer timer; /* for the answer, or for the next try to connect */
     struct timer rest;
     int64_t rest_ms;
+    int64_t failing_since_ms; /* 0 while the leader answers */
+    bool complained;
 };
 
 static void send_fetch(void *owner);
@@ -85,17 +92,33 @@ static void disconnect(struct copier *copier)
     }
 }
 
-static void reconnect_later(void *owner)
+static void complain(struct copier *copier, const char *why)
 {
-    struct copier *copier = owner;
+    if (copier->failing_since_ms == 0)
+        copier->failing_since_ms = clock_steady_ms();
+    if (copier->complained || clock_steady_ms() - copier->failing_since_ms < COMPLAIN_AFTER_MS)
+        return;
+    copier->complained = true;
+    notice("cannot copy from broker %d at %s: %s; check that it runs, and that this machine can "
+           "reach the address that it has as --advertise",
+           copier->leader, address_format(&copier->address).text, why);
+}
+
+static void reconnect_later(struct copier *copier, const char *why)
+{
+    complain(copier, why);
     disconnect(copier);
     timer_start(&copier->timer, copier->broker->loop, next_rest_ms(copier), send_fetch, copier);
 }
 
 static void on_closed(void *owner, const struct error *why)
 {
-    (void)why; /* the coordinator tells of a leader that is gone */
-    reconnect_later(owner);
+    reconnect_later(owner, why->message);
+}
+
+static void on_silence(void *owner)
+{
+    reconnect_later(owner, "it does not answer");
 }
 
 static void end_rest(void *owner)
@@ -140,6 +163,10 @@ static void take_response(struct copier *copier, const struct fetch_response *re
 {
     bool unflushed = false;
     bool trimmed = false;
+    if (copier->complained)
+        notice("copying from broker %d again", copier->leader);
+    copier->complained = false;
+    copier->failing_since_ms = 0;
     ARRAY_EACH (answers, response->topics) {
         const struct cluster_topic *topic =
             cluster_topic_by_id(&copier->broker->cluster, answers->topic_id);
@@ -189,7 +216,7 @@ static void on_frame(void *owner, struct frame *frame)
         copier->session_epoch = copier->session_epoch % INT32_MAX + 1;
         take_response(copier, &response, frame->size);
     } else {
-        reconnect_later(copier);
+        reconnect_later(copier, genuine ? "it refuses the request" : SECURITY_NO_DAEMON);
     }
     arena_free(&arena);
     memory_free(frame);
@@ -251,7 +278,7 @@ static void write_fetch(struct copier *copier)
     arena_free(&arena);
     copier->fetching = true;
     copier->nudged = false;
-    timer_start(&copier->timer, broker->loop, WAIT_MS + ANSWER_MS, reconnect_later, copier);
+    timer_start(&copier->timer, broker->loop, WAIT_MS + ANSWER_MS, on_silence, copier);
 }
 
 static void free_copier(struct copier *copier)

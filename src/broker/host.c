@@ -211,8 +211,10 @@ static void on_segment_loaded(void *owner)
     }
     /* Going on without a record would bring back the position or transaction before it. */
     if (host->partition && outcome == LOG_UNREADABLE && !host->complained)
-        notice("%s-%d cannot be read at offset %lld; its coordinator is out of service",
-               host->kind->topic, host->partition->index, (long long)host->walk.offset);
+        notice(
+            "%s-%d cannot be read at offset %lld; its coordinator is out of service "
+            "until another replica restores it; with none, stop the broker and run mq-log repair",
+            host->kind->topic, host->partition->index, (long long)host->walk.offset);
     host->complained = true;
     host->state = HOST_FAILED;
     settle_soon(host);

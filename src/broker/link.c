@@ -184,7 +184,9 @@ static void complain(struct link *link, const char *why, bool at_once)
     const struct address *address = broker->options.coordinators.addresses.items;
     notice("cannot use the coordinator%s%s: %s; %s", address ? " at " : "",
            address ? address_format(&address[link->coordinator]).text : "", why,
-           broker->stage == STAGE_JOINING ? "waiting for it" : "leaders go on serving meanwhile");
+           broker->stage == STAGE_JOINING ? "waiting for it. Start it, or check --coord"
+                                          : "leaders go on serving meanwhile, but nothing fails "
+                                            "over until a coordinator is back");
 }
 
 void link_lost(struct link *link, const struct error *why)

@@ -142,7 +142,7 @@ static void report_failure(struct broker *broker, const struct error *error)
 {
     broker->meters.failed_appends++;
     hush_notice(&broker->disk_faults, "%s; records are refused until %s", error->message,
-                error_is_disk_full(error) ? "there is room: free some, or use mq-topic trim"
+                error_is_disk_full(error) ? "there is room: see 'A full disk' in mq-operations(7)"
                                           : "that is put right");
 }
 

@@ -63,8 +63,7 @@ void brokers_expire(struct coord *coord)
         if (broker->state == BROKER_DEAD || (presence && coord->now_ms < presence->deadline_ms))
             continue;
         if (broker->state == BROKER_LIVE)
-            coord_tell(coord, "broker %d at %s is not answering; others take its partitions over",
-                       broker->id, address_format(&broker->address).text);
+            health_note_lost(coord, broker);
         withdraw(coord, broker, BROKER_DEAD);
     }
 }
@@ -250,6 +249,7 @@ static enum replica_condition condition_of_unreported(struct coord *coord,
     if (!uuid_equal(old->directory_id, request->broker.directory_id)) {
         coord_tell(coord, "broker %d has a new data directory; it copies its replicas afresh",
                    old->id);
+        coord->health.uneasy = true;
         return REPLICA_LOST;
     }
     if (uuid_equal(old->process_id, request->broker.process_id))
@@ -267,6 +267,7 @@ static void admit(struct coord *coord, const struct register_request *request, i
     brokers_note_present(coord, id)->connected = true;
     if (old && old->state != BROKER_DEAD && uuid_equal(old->process_id, request->broker.process_id))
         return;
+    health_note_admitted(coord, id);
     enum replica_condition unreported = condition_of_unreported(coord, request, old);
     if (old && old->state != BROKER_DEAD)
         withdraw(coord, old, BROKER_DEAD);

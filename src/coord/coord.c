@@ -61,6 +61,7 @@ void coord_free(struct coord *coord)
     table_free(&coord->positions);
     cluster_free(&coord->cluster);
     arena_free(&coord->arena);
+    ARRAY_FREE(coord->health.lost);
     buffer_free(&coord->news);
 }
 
@@ -166,6 +167,7 @@ void coord_tick(struct coord *coord)
     if (coord->mode != COORD_ACTIVE)
         return;
     brokers_expire(coord);
+    health_review(coord);
     const struct config *config = &coord->cluster.config;
     if (coord->now_ms < coord->next_balance_ms)
         return;

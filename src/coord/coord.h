@@ -4,7 +4,7 @@
  * event's answer may leave. service.h is the part that does so. */
 #pragma once
 
-#include "cluster/cluster.h"
+#include "cluster/census.h"
 #include "wire/kafka.h"
 
 enum coord_mode {
@@ -40,6 +40,14 @@ struct coord {
         int64_t deadline_ms;
         struct cluster *state; /* while recovering */
     }) presences;
+    struct health {
+        int64_t look_at_ms;
+        int64_t version; /* at the last look */
+        struct census seen;
+        struct census told;
+        bool uneasy;         /* trouble has been logged, and its end has not */
+        ARRAY(int32_t) lost; /* brokers that were logged as that */
+    } health;
     struct table positions; /* of the replicas of leaderless partitions */
     struct arena arena;
     struct cluster_change change;

@@ -108,7 +108,8 @@ static void tell_of_other(struct etcd_lease *lease, const json_t *holder)
     etcd_get_bytes(holder, "value", &value);
     const char *text = buffer_text(&value);
     if (!lease->told_of_other)
-        notice("the coordinator at %.*s holds the lease", (int)strcspn(text, " "), text);
+        notice("standing by, while the coordinator at %.*s holds the lease",
+               (int)strcspn(text, " "), text);
     lease->told_of_other = true;
     buffer_free(&value);
 }

@@ -2,7 +2,7 @@
 #include "coord/internal.h"
 
 static enum kafka_error consider(struct coord *coord, int32_t leader,
-                                 const struct proposal *proposal)
+                                 const struct proposal *proposal, struct broker_set *laggards)
 {
     struct cluster_topic *topic = cluster_topic_by_id(&coord->cluster, proposal->topic_id);
     const struct cluster_partition *partition = cluster_partition(topic, proposal->index);
@@ -29,6 +29,7 @@ static enum kafka_error consider(struct coord *coord, int32_t leader,
 
     struct cluster_partition next = *partition;
     struct broker_set leaving = broker_set_minus(&partition->in_sync, &wanted);
+    *laggards = broker_set_union(laggards, &leaving);
     next.in_sync = broker_set_common(&partition->replicas, &wanted);
     election_leave_in_sync(topic, &next, &leaving);
     election_settle(coord, topic, proposal->index, next);
@@ -41,7 +42,9 @@ void in_sync_update(struct coord *coord, const struct coord_call *call)
     struct update_response *response = call->response;
     ARRAY_EACH (report, request->replicas)
         election_take_report(coord, call->broker, report);
+    struct broker_set laggards = {0};
     ARRAY_EACH (proposal, request->proposals)
         WIRE_PUSH_VALUE(call->arena, response->error_codes,
-                        (int16_t)consider(coord, call->broker, proposal));
+                        (int16_t)consider(coord, call->broker, proposal, &laggards));
+    health_note_laggards(coord, call->broker, &laggards);
 }

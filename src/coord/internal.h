@@ -67,6 +67,12 @@ void election_forget_positions(struct coord *coord, const struct cluster_topic *
 void election_take_report(struct coord *coord, int32_t broker, const struct replica_report *report);
 void election_elect_leaders(struct coord *coord, const struct coord_call *call);
 
+/* health.c */
+void health_review(struct coord *coord);
+void health_note_lost(struct coord *coord, const struct cluster_broker *broker);
+void health_note_admitted(struct coord *coord, int32_t broker);
+void health_note_laggards(struct coord *coord, int32_t leader, const struct broker_set *laggards);
+
 /* internal_topics.c: both let any other topic pass. */
 bool internal_topics_shape(const struct coord *coord, struct create_topics_request_topic *asked,
                            struct arena *arena, struct refusal *refusal);

@@ -296,7 +296,8 @@ static void on_written(void *owner, int count, const struct error *failure)
     if (failure) {
         stand_by(service);
         store_failed(service, failure);
-    } else {
+    } else if (service->complained) {
+        notice("the store takes changes again");
         service->complained = false;
     }
     LIST_EACH (session, &service->sessions, struct session, link)
@@ -369,7 +370,7 @@ static void tick(void *owner)
     timer_start(&service->tick, service->loop, COORD_TICK_MS, tick, service);
     /* A store that is busy keeps the lease up by itself, and fails if it cannot. */
     if (service->active && shared && !service->hold.running && now_ms >= service->lease_until_ms) {
-        notice("lost the lease; standing by");
+        notice("lost the lease; standing by. If no other coordinator takes over, check etcd");
         stand_by(service);
     }
     if (service->active) {

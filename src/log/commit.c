@@ -198,7 +198,8 @@ static void end_round(void *owner)
     /* Unlike a flush, a write that failed has lost nothing and can be made again. */
     if (round->result == ROUND_NO_SPACE && !store->closed) {
         if (!commit->stalled)
-            notice("%s; writes wait until space is freed", round->error.message);
+            notice("%s; writes wait until there is room: see 'A full disk' in mq-operations(7)",
+                   round->error.message);
         commit->stalled = true;
         timer_start(&commit->retry, store->loop, FULL_DISK_RETRY_MS, submit_round, commit);
         return;

@@ -1,6 +1,7 @@
 /* What the files of src/log share, and nobody else sees. */
 #pragma once
 
+#include "base/hush.h"
 #include "base/table.h"
 #include "log/journal.h"
 #include "log/segment.h"
@@ -36,6 +37,7 @@ struct store {
     atomic_bool flush_failed; /* the only field that workers write */
     struct commit *commit;
     struct checkpoint *checkpoint;
+    struct hush faults;        /* of reads and cuts, which are tried again and again */
     struct list cuts;          /* that wait for another try */
     struct list unclean;       /* logs that wait for the cleaner */
     struct cleaning *cleaning; /* the one under way */

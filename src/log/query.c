@@ -1,7 +1,5 @@
 #include "log/query.h"
 
-#include "base/notice.h"
-
 enum scan_result query_next(struct query *query, struct scan *scan, int64_t offset,
                             struct batch *batch)
 {
@@ -53,7 +51,9 @@ static void done(void *owner)
         segment->facts.end_offset <= log->start_offset)
         query->outcome = LOG_CHANGED;
     else if (query->outcome == LOG_FAILED)
-        notice("%s", query->error.message);
+        hush_notice(&log->store->faults,
+                    "%s; readers will try again. If this goes on, check the disk",
+                    query->error.message);
     else if (query->saw_damage)
         log_report_damage(log, &query->error);
 

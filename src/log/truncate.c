@@ -9,7 +9,6 @@
  * like an unflushed tail, and the log is as if it had been cut less or not at all. */
 #include "base/clock.h"
 #include "base/disk.h"
-#include "base/notice.h"
 #include "log/snapshot.h"
 
 #include <errno.h>
@@ -255,7 +254,7 @@ static void after_replay(void *owner)
         store_changed(log);
         free_cut(cut);
     } else {
-        notice("%s; trying again", cut->error.message);
+        hush_notice(&log->store->faults, "%s; trying again", cut->error.message);
         list_append(&log->store->cuts, &cut->link);
     }
 }
