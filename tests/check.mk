@@ -63,7 +63,7 @@ PROMTOOL ?= $(abspath build/prometheus/usr/bin/promtool)
 chosen-tests: $(if $(and $(findstring metrics.bats,$(CHOSEN)),$(filter file,$(origin PROMTOOL))),build/prometheus/usr/bin/promtool)
 
 ETCD ?= $(abspath build/etcd/usr/bin/etcd)
-chosen-tests: $(if $(and $(findstring etcd,$(CHOSEN)),$(filter file,$(origin ETCD))),build/etcd/usr/bin/etcd)
+chosen-tests: $(if $(and $(findstring etcd,$(CHOSEN))$(findstring operations,$(CHOSEN)),$(filter file,$(origin ETCD))),build/etcd/usr/bin/etcd)
 chosen-tests: $(filter-out %.bats,$(CHOSEN)) $(if $(filter %.bats,$(CHOSEN)),$(PROGRAMS) $(HELPERS) $(PRELOADS))
 	@MQ_TEST_BUILD='$(abspath $(BUILD))' MQ_TEST_BIN='$(abspath $(BIN))' MQ_TEST_NAME="$(NAME)" \
 		MQ_TEST_ETCD='$(ETCD)' MQ_TEST_PROMTOOL='$(PROMTOOL)' tests/run $(JOBS) $(CHOSEN)
