@@ -32,6 +32,7 @@ setup() {
     enter 'mq-produce t lines.gz pipe'
     head -c 1000 /dev/zero >&"$PIPE"
     wait_for shows "   read $(awk '{ printf "%.1fK", ($1 + 1000) / 1024 }' < <(wc -c <lines.gz))  $SIZE/s"
+    resize 100 10
     terminal send-keys C-c
     wait_for shows 'mq-produce: pipe: stopped inside a record.*' "$PROMPT"
 }

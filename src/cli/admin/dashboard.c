@@ -27,6 +27,16 @@ struct sheet {
     int widths[COLUMNS]; /* 0 for one that is left out */
 };
 
+/* At least what put_clipped() needs for all of it. */
+static int width_of(struct slice text)
+{
+    struct buffer legible = {0};
+    text_escape(&legible, text);
+    int width = (int)legible.size;
+    buffer_free(&legible);
+    return width;
+}
+
 static void widen(int *width, int wanted, int *room)
 {
     int more = MIN(MAX(wanted - *width, 0), *room);
@@ -41,7 +51,7 @@ static void lay_out(struct sheet *sheet, const struct activity_row **rows, int32
     int group_width = 0;
     for (int32_t i = 0; i < count; i++) {
         topic_width = MAX(topic_width, (int)strlen(rows[i]->topic));
-        group_width = MAX(group_width, (int)rows[i]->group.size);
+        group_width = MAX(group_width, width_of(rows[i]->group));
     }
     int *widths = sheet->widths;
     int room = sheet->terminal->columns - 1;
