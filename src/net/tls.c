@@ -100,6 +100,10 @@ static bool load_certificates(const struct tls *tls, SSL_CTX *context, struct er
     if (files->authority && !SSL_CTX_load_verify_file(context, files->authority))
         return tls_error(NULL, error, "cannot use the authority's certificate in %s",
                          files->authority);
+    /* Told the authority's name, a client keeps back a certificate from another, which would end
+     * the connection, and can log in by password. */
+    if (files->authority && tls->role == TLS_SERVER)
+        SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(files->authority));
     if (!files->authority && tls->role == TLS_CLIENT && !SSL_CTX_set_default_verify_paths(context))
         return tls_error(NULL, error, "cannot use the system's certificates");
     /* A member trusts no certificate at all, so only the key can satisfy it. */

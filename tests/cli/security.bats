@@ -63,6 +63,12 @@ load security
     assert_fails 1 'TLS failed' mq-consume t "${options[@]}"
 }
 
+@test "a broker names its authority, so that a client can choose among its certificates" {
+    start_tls_broker --tls-ca ca.pem
+    run -0 openssl s_client -CAfile ca.pem -connect "$MQ_BROKER" </dev/null
+    assert_output --regexp $'Acceptable client certificate CA names\nCN ?= ?ca\n'
+}
+
 @test "a tool that speaks TLS to a broker without it is told at once" {
     start_broker
     assert_fails 1 'may not be set up for it' mq-topic list --tls
