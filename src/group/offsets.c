@@ -29,10 +29,12 @@ static enum kafka_error check_committer(const struct group *group, const struct 
     struct member *member;
     enum kafka_error code =
         member_find_current(group, who->member_id, who->instance_id, who->generation, &member);
-    if (code != KAFKA_NONE || transactional)
-        return code;
-    rebalance_keep_alive(member);
-    return group->state == GROUP_SYNCING ? KAFKA_REBALANCE_IN_PROGRESS : KAFKA_NONE;
+    /* Kafka refuses a commit while the leader assigns. But nobody has been given a partition yet,
+     * and as a rebalance begins at once here, of two members that close in turn the second would
+     * often lose its last commit. */
+    if (code == KAFKA_NONE && !transactional)
+        rebalance_keep_alive(member);
+    return code;
 }
 
 /* Refuses the call and returns NULL, unless all of the commit may be written. */

@@ -449,12 +449,12 @@ TEST(only_the_present_generation_commits_and_an_outsider_only_to_an_empty_group)
     join(a);
     commit(b, 0, 3); /* its last word before it rejoins */
     join(b);
-    commit(b, 0, 4);
+    commit(b, 0, 4); /* it closes before it has its assignment */
     b->generation--;
     commit(b, 0, 5);
     EXPECT("x: UNKNOWN_MEMBER_ID; b: ok; a leads 3 of 2 by range; b is in 3; "
-           "b: REBALANCE_IN_PROGRESS; b: ILLEGAL_GENERATION");
-    CHECK_EQUAL(position(0), 3);
+           "b: ok; b: ILLEGAL_GENERATION");
+    CHECK_EQUAL(position(0), 4);
     stage_end();
 }
 
