@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -124,6 +125,16 @@ bool disk_flush_directory(const char *path)
 bool disk_make_directory(const char *path)
 {
     return mkdir(path, 0700) == 0;
+}
+
+bool disk_space(const char *path, int64_t *size_bytes, int64_t *free_bytes)
+{
+    struct statvfs facts;
+    if (statvfs(path, &facts) != 0)
+        return false;
+    *size_bytes = (int64_t)(facts.f_blocks * facts.f_frsize);
+    *free_bytes = (int64_t)(facts.f_bavail * facts.f_frsize);
+    return true;
 }
 
 bool disk_rename(const char *from, const char *to)

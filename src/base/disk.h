@@ -26,6 +26,9 @@ bool disk_lock(int fd);
 int64_t disk_size(int fd);
 int64_t disk_size_of(const char *path);
 
+/* Of the file system that holds `path`: its size, and what an ordinary user can still write. */
+bool disk_space(const char *path, int64_t *size_bytes, int64_t *free_bytes);
+
 /* Reads less than `size` only at the end of the file. */
 ssize_t disk_read(int fd, void *bytes, size_t size, int64_t position);
 

@@ -1,13 +1,7 @@
-/* The value that a setting has, and where that comes from. */
+/* The settings that topics have. */
 #pragma once
 
 #include "broker/request.h"
 
-struct described {
-    struct slice text; /* in the request's arena */
-    enum kafka_config_source source;
-};
-
-/* For a topic, or with NULL for the broker. */
-struct described describe_setting(struct request *request, const struct cluster_topic *topic,
-                                  const struct config_key *key);
+/* Completes the coordinator's answer to CreateTopics with them. */
+void describe_created_topics(struct request *request);

@@ -1,7 +1,10 @@
 #include "broker/fetch_entry.h"
 
 #include "broker/peer.h"
+#include "broker/redirect.h"
 #include "replica/divergence.h"
+
+#define REDIRECT_VERSION 16
 
 static const struct cluster_topic *find_topic(const struct fetch_entry *entry,
                                               const struct cluster *cluster)
@@ -178,6 +181,10 @@ void fetch_entry_tell(struct fetch_entry *entry, struct request *request)
         else
             answers->topic = arena_copy(arena, topic);
     }
+    if (entry->answer.error_code != KAFKA_NONE && request->header.version >= REDIRECT_VERSION)
+        redirect(request, find_topic(entry, &request->broker->cluster), entry->answer.index,
+                 entry->answer.error_code, &entry->answer.current_leader,
+                 (wire_array *)&response->node_endpoints);
     WIRE_PUSH_VALUE(arena, ARRAY_LAST(response->topics).partitions, entry->answer);
     entry->told_committed_offset = entry->answer.high_watermark;
     entry->told_stable_offset = entry->answer.last_stable_offset;

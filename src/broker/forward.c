@@ -75,23 +75,6 @@ static int64_t timeout_of(const struct request *request)
     return MIN(MAX(timeout_ms, SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
 }
 
-static void finish_created_topics(struct request *request)
-{
-    ARRAY_EACH (answer, ((struct create_topics_response *)request->response)->topics) {
-        if (answer->error_code == KAFKA_INVALID_TOPIC)
-            request_complain(request, "%.*s", SLICE_PRINT(answer->error_message));
-        const struct cluster_topic *topic = cluster_topic(&request->broker->cluster, answer->name);
-        for (const struct config_key *key = config_keys;
-             topic && answer->error_code == KAFKA_NONE && key->scope == SCOPE_TOPIC; key++) {
-            struct described value = describe_setting(request, topic, key);
-            *WIRE_PUSH(&request->arena, create_topics_response_config, answer->configs) =
-                (struct create_topics_response_config){.name = slice_text(key->name),
-                                                       .value = value.text,
-                                                       .config_source = (int8_t)value.source};
-        }
-    }
-}
-
 static void relay(struct request *request, void *response)
 {
     if (response)
@@ -101,7 +84,7 @@ static void relay(struct request *request, void *response)
                      KAFKA_REQUEST_TIMED_OUT, "the cluster's coordinator does not answer",
                      &request->arena);
     if (request->handler->api == &create_topics_api)
-        finish_created_topics(request);
+        describe_created_topics(request);
     request_respond(request);
 }
 

@@ -1,5 +1,6 @@
 /* The requests for consumer groups. src/group decides them. */
 #include "broker/consult.h"
+#include "broker/principal.h"
 #include "group/groups.h"
 
 #define BATCHED_FETCH_VERSION 8
@@ -73,6 +74,16 @@ void group_requests_fetch(struct request *request)
     consult_start(request, finish_fetch);
 }
 
+static void finish_describe(struct request *request)
+{
+    const struct describe_groups_request *body = request->body;
+    ARRAY_EACH (group, ((struct describe_groups_response *)request->response)->groups)
+        if (body->include_authorized_operations && group->error_code == KAFKA_NONE)
+            group->authorized_operations =
+                principal_operations(request, ACL_GROUP, group->group_id);
+    request_respond(request);
+}
+
 void group_requests_describe(struct request *request)
 {
     const struct describe_groups_request *body = request->body;
@@ -85,7 +96,7 @@ void group_requests_describe(struct request *request)
         response->groups.items[i].group_id = body->groups.items[i];
         add_item(request, body->groups.items[i], &response->groups.items[i]);
     }
-    consult_start(request, request_respond);
+    consult_start(request, finish_describe);
 }
 
 void group_requests_delete(struct request *request)

@@ -7,6 +7,7 @@
 
 #define CREATE_WAIT_MS (2 * SECOND_MS)
 #define NEWS_POLL_MS 5
+#define CONTROLLER_ENDPOINT 2
 
 static void describe_partition(const struct cluster *cluster, const struct cluster_partition *state,
                                struct metadata_response_partition *answer, struct arena *arena)
@@ -207,7 +208,9 @@ void metadata_describe_cluster(struct request *request)
     const struct describe_cluster_request *body = request->body;
     struct describe_cluster_response *response = request->response;
     if (body->endpoint_type != response->endpoint_type)
-        response->error_code = KAFKA_MISMATCHED_ENDPOINT_TYPE;
+        response->error_code = body->endpoint_type == CONTROLLER_ENDPOINT
+                                   ? KAFKA_MISMATCHED_ENDPOINT_TYPE
+                                   : KAFKA_UNSUPPORTED_ENDPOINT_TYPE;
     ARRAY_EACH (broker, request->broker->cluster.brokers) {
         struct broker_record record = cluster_broker_record(broker);
         if (broker->state != BROKER_DEAD || body->include_fenced_brokers)

@@ -67,6 +67,14 @@ static bool measure(struct listing *listing, struct log *log, int64_t number,
     return true;
 }
 
+static bool is_time_in_version(int64_t time_ms, int16_t version)
+{
+    return time_ms >= KAFKA_TIME_EARLIEST ||
+           (time_ms == KAFKA_TIME_MAX_TIMESTAMP && version >= 7) ||
+           (time_ms == KAFKA_TIME_EARLIEST_LOCAL && version >= 8) ||
+           (time_ms == KAFKA_TIME_LATEST_TIERED && version >= 9);
+}
+
 /* False if a worker is searching, and this will be asked again. */
 static bool look_up(struct listing *listing, struct slice topic,
                     const struct list_offsets_request_partition *asked,
@@ -80,6 +88,9 @@ static bool look_up(struct listing *listing, struct slice topic,
     answer->error_code =
         (int16_t)partition_find(request->broker, cluster_topic(&request->broker->cluster, topic),
                                 asked->index, asked->current_leader_epoch, any_role, &partition);
+    if (body->measure == MEASURE_NOTHING &&
+        !is_time_in_version(asked->timestamp, request->header.version))
+        answer->error_code = KAFKA_UNSUPPORTED_VERSION;
     if (answer->error_code != KAFKA_NONE || asked->timestamp == KAFKA_TIME_LATEST_TIERED)
         return true;
     struct log *log = partition->log;

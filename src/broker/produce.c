@@ -4,6 +4,7 @@
 #include "broker/enlisting.h"
 #include "broker/guard.h"
 #include "broker/peer.h"
+#include "broker/redirect.h"
 #include "cluster/shippers.h"
 #include "record/checksum.h"
 
@@ -172,7 +173,11 @@ static enum kafka_error check_sequence(const struct part *part, const struct par
     const struct batch *batch = &part->admission.batch;
     const struct producers *producers = &partition->log->producers;
     const struct refused_batch *refused = find_refused(part);
-    if (refused && refused->sequence < batch->base_sequence &&
+    /* In the newer flow each transaction numbers its batches from 0. */
+    bool begins_at_zero =
+        batch->attributes & BATCH_TRANSACTIONAL && part->request->header.version >= ADDING_VERSION;
+    if ((begins_at_zero ? batch->base_sequence > 0
+                        : refused && refused->sequence < batch->base_sequence) &&
         producers_find(producers, batch->producer_id) == NULL)
         return KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER;
     enum kafka_error code = producers_check(producers, batch, original);
@@ -198,9 +203,14 @@ static enum kafka_error check_transaction(const struct part *part,
 
 static void finish_part(struct part *part, enum kafka_error code)
 {
+    struct request *request = part->request;
     part->answer->error_code = (int16_t)code;
-    if (code != KAFKA_NONE)
-        part->answer->base_offset = part->answer->log_append_time_ms = -1;
+    if (code == KAFKA_NONE)
+        return;
+    part->answer->base_offset = part->answer->log_append_time_ms = -1;
+    redirect(request, cluster_topic(&request->broker->cluster, part->topic), part->answer->index,
+             code, &part->answer->current_leader,
+             (wire_array *)&((struct produce_response *)request->response)->node_endpoints);
 }
 
 static void on_wait_over(struct partition_wait *wait, enum kafka_error code)

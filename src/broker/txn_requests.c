@@ -28,11 +28,13 @@ void txn_requests_init(struct request *request)
         txn_requests_handle(request);
         return;
     }
-    if (request->broker->producer_ids_given < PRODUCER_ID_BLOCK / 2) {
+    if ((body->producer_id < 0) != (body->producer_epoch < 0)) {
+        response->error_code = KAFKA_INVALID_REQUEST;
+    } else if (request->broker->producer_ids_given < PRODUCER_ID_BLOCK / 2) {
         response->producer_id = broker_take_producer_id(request->broker);
+        response->producer_epoch = 0;
     } else {
         response->error_code = KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
-        response->producer_epoch = -1;
     }
     request_respond(request);
 }

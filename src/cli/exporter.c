@@ -1,8 +1,8 @@
 #include "cli/exporter.h"
 
+#include "base/disk.h"
 #include "base/version.h"
 
-#include <sys/statvfs.h>
 #include <uv.h>
 
 /* A rest is ten times as long as its page took, within these. */
@@ -30,13 +30,14 @@ static void add_process(const struct exporter *exporter, struct metrics *page)
     if (uv_resident_set_memory(&resident_bytes) == 0)
         metrics_gauge(page, "process_resident_memory_bytes", "Memory in use.",
                       (int64_t)resident_bytes);
-    struct statvfs disk;
-    if (statvfs(exporter->directory, &disk) != 0)
+    int64_t size_bytes;
+    int64_t free_bytes;
+    if (!disk_space(exporter->directory, &size_bytes, &free_bytes))
         return;
     metrics_gauge(page, "mq_disk_size_bytes", "The size of the data directory's file system.",
-                  (int64_t)(disk.f_blocks * disk.f_frsize));
+                  size_bytes);
     metrics_gauge(page, "mq_disk_free_bytes", "What is free there for an ordinary user.",
-                  (int64_t)(disk.f_bavail * disk.f_frsize));
+                  free_bytes);
 }
 
 static void begin_page(void *owner);

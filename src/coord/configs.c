@@ -19,7 +19,7 @@ static const struct config_key *find_key(const struct subject *subject, struct s
         refuse(refusal, KAFKA_INVALID_CONFIG, "%s can only be set for all brokers at once",
                key->daemon_name);
     else if (!config_is_alterable(key))
-        refuse(refusal, KAFKA_INVALID_CONFIG, "%s cannot change while running; give it to --set",
+        refuse(refusal, KAFKA_INVALID_REQUEST, "%s cannot change while running; give it to --set",
                key->daemon_name);
     else
         return key;
@@ -72,6 +72,8 @@ static bool edit(const struct coord *coord, const struct subject *subject,
     const struct config_key *key = find_key(subject, asked->name, refusal);
     if (key == NULL)
         return false;
+    if (asked->value.data == NULL && asked->config_operation != KAFKA_CONFIG_DELETE)
+        return refuse(refusal, KAFKA_INVALID_REQUEST, "%s needs a value", key->name);
     switch (asked->config_operation) {
     case KAFKA_CONFIG_SET:
         return settings_put(settings, key, asked->value, &refusal->error);

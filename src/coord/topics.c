@@ -217,6 +217,8 @@ static bool delete_one(struct coord *coord, struct delete_topics_response_topic 
     struct cluster_topic *topic = answer->name.data
                                       ? cluster_topic(cluster, answer->name)
                                       : cluster_topic_by_id(cluster, answer->topic_id);
+    if ((answer->name.data == NULL) == uuid_is_none(answer->topic_id))
+        return refuse(refusal, KAFKA_INVALID_REQUEST, "give either a topic's name or its id");
     if (!cluster->config.delete_topic)
         return refuse(refusal, KAFKA_TOPIC_DELETION_DISABLED, "delete.topic.enable is false");
     if (topic == NULL && answer->name.data == NULL)

@@ -23,7 +23,8 @@ static void describe(const struct group *group, struct describe_groups_response_
             .member_id = member->id,
             .instance_id = member->said.instance_id,
             .client_id = member->client_id,
-            .client_host = member->client_host,
+            /* As Java prints an address. Tools cut the first character off. */
+            .client_host = arena_printf(arena, "/%.*s", SLICE_PRINT(member->client_host)),
             .metadata = stable ? member_metadata(&member->said, answer->protocol_name) : SLICE_NULL,
             .assignment = stable ? buffer_slice(&member->assignment) : SLICE_NULL,
         };

@@ -29,7 +29,7 @@ struct group *groups_open(struct groups *groups, struct shard_call *call)
     struct group *group = groups_find(groups, call->key);
     if (group)
         return group;
-    if (call->key.size == 0 || call->key.size > SHARD_KEY_MAX_BYTES)
+    if (call->key.size > SHARD_KEY_MAX_BYTES)
         shard_refuse(call, KAFKA_INVALID_GROUP_ID);
     else if (groups->by_name.count >= GROUPS_MAX)
         shard_refuse(call, KAFKA_POLICY_VIOLATION);
@@ -104,25 +104,33 @@ static void review(struct shard *shard)
 
 static void handle(struct shard *shard, struct shard_call *call)
 {
+    /* Old consumers that were given no group keep their positions under the empty name. */
     static const struct {
         const struct wire_api *api;
         groups_handler *handle;
+        bool needs_name;
     } handlers[] = {
-        {&offset_commit_api, offsets_commit},
-        {&heartbeat_api, rebalance_heartbeat},
-        {&txn_offset_commit_api, offsets_commit_in_transaction},
-        {&offset_fetch_api, offsets_fetch},
-        {&join_group_api, join_handle},
-        {&sync_group_api, rebalance_sync},
-        {&leave_group_api, rebalance_leave},
-        {&offset_delete_api, offsets_delete},
-        {&describe_groups_api, admin_describe_group},
-        {&list_groups_api, admin_list_groups},
-        {&delete_groups_api, admin_delete_group},
+        {&offset_commit_api, offsets_commit, false},
+        {&heartbeat_api, rebalance_heartbeat, true},
+        {&txn_offset_commit_api, offsets_commit_in_transaction, false},
+        {&offset_fetch_api, offsets_fetch, false},
+        {&join_group_api, join_handle, true},
+        {&sync_group_api, rebalance_sync, true},
+        {&leave_group_api, rebalance_leave, true},
+        {&offset_delete_api, offsets_delete, true},
+        {&describe_groups_api, admin_describe_group, false},
+        {&list_groups_api, admin_list_groups, false},
+        {&delete_groups_api, admin_delete_group, false},
     };
-    for (size_t i = 0; i < COUNT_OF(handlers); i++)
-        if (handlers[i].api == call->api)
+    for (size_t i = 0; i < COUNT_OF(handlers); i++) {
+        if (handlers[i].api != call->api)
+            continue;
+        if (handlers[i].needs_name && call->key.size == 0)
+            shard_refuse(call, KAFKA_INVALID_GROUP_ID);
+        else
             handlers[i].handle((struct groups *)shard, call);
+        return;
+    }
 }
 
 static void withdraw(struct shard *shard, struct shard_call *call)

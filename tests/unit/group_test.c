@@ -249,7 +249,7 @@ TEST(members_assignments_and_positions_outlive_the_coordinator)
     sync_up(b);
     EXPECT("b: ok; a: ok; b gets b2");
     CHECK_EQUAL(position(1), 42);
-    CHECK_TEXT(describe()->members.items[1].client_host, "host");
+    CHECK_TEXT(describe()->members.items[1].client_host, "/host");
     stage_end();
 }
 

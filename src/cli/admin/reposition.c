@@ -20,11 +20,12 @@ static bool check_idle(struct coordinator *group, struct error *error)
     int32_t count = view.described.members.count;
     if (idle && count > 0) {
         const struct describe_groups_response_member *member = view.described.members.items;
-        idle = error_set(error, ERROR_RETRY,
-                         "group %s has a live member, %.*s (%.*s at %.*s)%s; stop %s first",
-                         group->key, SLICE_PRINT(groups_member_name(member)),
-                         SLICE_PRINT(member->client_id), SLICE_PRINT(member->client_host),
-                         count > 1 ? ", and more" : "", count > 1 ? "them" : "it");
+        struct slice host = member->client_host;
+        host = slice_after(host, host.size > 0 && host.data[0] == '/');
+        idle = error_set(
+            error, ERROR_RETRY, "group %s has a live member, %.*s (%.*s at %.*s)%s; stop %s first",
+            group->key, SLICE_PRINT(groups_member_name(member)), SLICE_PRINT(member->client_id),
+            SLICE_PRINT(host), count > 1 ? ", and more" : "", count > 1 ? "them" : "it");
     }
     group_view_free(&view);
     return idle;

@@ -365,6 +365,14 @@ bool disk_remove(const char *path)
     return true;
 }
 
+/* A disk here is full when a fault says so, and has no size. */
+bool disk_space(const char *path, int64_t *size_bytes, int64_t *free_bytes)
+{
+    (void)path;
+    *size_bytes = *free_bytes = -1;
+    return refuse(ENOSYS);
+}
+
 /* In a seeded order, and from a copy, since `visit` may change the directory. */
 bool disk_list(const char *path, void (*visit)(void *owner, const char *name), void *owner)
 {
