@@ -11,7 +11,8 @@ function __mq_complete
     set -l value (string replace -r -- '^--[^=]*=' '' $typed)
     switch "$lines[1]"
         case :files
-            set lines "$lead"(__fish_complete_path "$value")
+            # As for a command that fish knows nothing of.
+            set lines "$lead"(complete -C"__mq_unknown $value")
         case :directories
             set lines "$lead"(__fish_complete_directories "$value")
         case :commands

@@ -102,6 +102,7 @@ try_shell() {
     wait_for prints 'mq-topic|alter|t|--set|retention.ms=1' tab $'mq-topic alter t --set retention.m\t1'
     wait_for prints 'mq-produce|t|my app.log' tab 'mq-produce t my'
     wait_for prints 'mq-topic|--config=my app.log' tab 'mq-topic --config=my'
+    wait_for prints "mq-topic|--config|$HOME/.config/mq/client.conf" tab 'mq-topic --config ~/.config/mq/cl'
     wait_for prints 'mq-cluster|start' tab 'mq-cluster star'
     wait_for prints 'mq-cron-retention|--dry-run' tab 'mq-cron-retention --dr'
     assert_regex "$(tab 'mq-log verify da')" '^mq-log\|verify\|data/?$'
