@@ -1,13 +1,17 @@
 #include "cli/pattern.h"
 
+#include "base/clock.h"
 #include "cli/block.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 #include <stdlib.h>
 
-/* PCRE2 backtracks, which some patterns make endless. It gives up after so many steps. */
+/* PCRE2 gives up after so many steps back from one starting place. Its steps forward can be
+ * quadratic too, so after each stretch of places it must have kept up with the C library. */
 #define STEPS_MAX 10000
+#define STRETCH_BYTES 256
+#define SWEPT_BYTES_PER_MS (64 * KIB)
 
 static const char marks[] = ".[]()*+?{}|^$\\";
 
@@ -44,6 +48,11 @@ static const char *skip_special(const char *at)
            : *at == '{'  ? strchr(at, '}') + 1
            : *at == '\\' ? at + 2
                          : at + 1;
+}
+
+static const char *skip_token(const char *at)
+{
+    return *at == '(' ? at + 1 : skip_special(at);
 }
 
 /* Finds the longest run of plain characters in one branch, and returns the branch's end. */
@@ -129,7 +138,7 @@ static void translate_token(struct slice token, struct buffer *out)
 static bool translate(const char *text, struct buffer *out)
 {
     for (const char *at = text, *next; *at; at = next) {
-        next = *at == '(' ? at + 1 : skip_special(at);
+        next = skip_token(at);
         if ((at[0] == '\\' && strchr("123456789", at[1])) || (is_repeat(*at) && is_repeat(*next)) ||
             (*at == '{' && at + 1 + strspn(at + 1, "0123456789,") != next - 1))
             return false;
@@ -138,22 +147,45 @@ static bool translate(const char *text, struct buffer *out)
     return true;
 }
 
+/* re_search() starts anew at each place. With ".*" before each branch, one pass tries them all. */
+static bool compile_sweep(regex_t *sweep, const char *text)
+{
+    struct buffer source = {0};
+    buffer_append(&source, slice_text(".*"));
+    int depth = 0;
+    for (const char *at = text, *next; *at; at = next) {
+        next = skip_token(at);
+        depth += (*at == '(') - (*at == ')');
+        /* There a ^ would match after any newline. */
+        buffer_append(&source,
+                      *at == '^' ? slice_text("\\`") : slice_make(at, (size_t)(next - at)));
+        if (*at == '|' && depth == 0)
+            buffer_append(&source, slice_text(".*"));
+    }
+    bool compiled = compile_posix(sweep, buffer_slice(&source)) == NULL;
+    buffer_free(&source);
+    return compiled;
+}
+
 static void compile_code(struct pattern *pattern, const char *text)
 {
     struct buffer source = {0};
     if (translate(text, &source))
-        pattern->code = pcre2_compile(buffer_slice(&source).data, source.size, PCRE2_DOTALL,
-                                      &(int){0}, &(size_t){0}, NULL);
+        pattern->code =
+            pcre2_compile(buffer_slice(&source).data, source.size,
+                          PCRE2_DOTALL | PCRE2_USE_OFFSET_LIMIT, &(int){0}, &(size_t){0}, NULL);
     buffer_free(&source);
+    if (pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE) != 0 ||
+        !compile_sweep(&pattern->sweep, text)) {
+        pcre2_code_free(pattern->code);
+        pattern->code = NULL;
+        return;
+    }
     pattern->match = pcre2_match_data_create(1, NULL);
     pattern->limits = pcre2_match_context_create(NULL);
     if (pattern->match == NULL || pattern->limits == NULL)
         abort();
     pcre2_set_match_limit(pattern->limits, STEPS_MAX);
-    if (pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE) != 0) {
-        pcre2_code_free(pattern->code);
-        pattern->code = NULL;
-    }
 }
 
 bool pattern_compile(struct pattern *pattern, const char *text, struct error *error)
@@ -176,6 +208,7 @@ bool pattern_compile(struct pattern *pattern, const char *text, struct error *er
 void pattern_free(struct pattern *pattern)
 {
     regfree(&pattern->regex);
+    regfree(&pattern->sweep);
     pcre2_code_free(pattern->code);
     pcre2_match_data_free(pattern->match);
     pcre2_match_context_free(pattern->limits);
@@ -203,6 +236,24 @@ static bool contains(struct slice text, struct slice literal)
     }
 }
 
+static bool run_code(const struct pattern *pattern, struct slice text)
+{
+    int64_t give_up_ms = text.size < STRETCH_BYTES
+                             ? 0
+                             : clock_steady_ms() + 1 + (int64_t)text.size / SWEPT_BYTES_PER_MS;
+    for (size_t from = 0;;) {
+        pcre2_set_offset_limit(pattern->limits, from + STRETCH_BYTES - 1);
+        int found = pcre2_jit_match(pattern->code, text.data, text.size, from, 0, pattern->match,
+                                    pattern->limits);
+        from += STRETCH_BYTES;
+        if (found >= 0 || (found == PCRE2_ERROR_NOMATCH && from > text.size))
+            return found >= 0;
+        if (found != PCRE2_ERROR_NOMATCH || clock_steady_ms() > give_up_ms)
+            return re_match((regex_t *)&pattern->sweep, (const char *)text.data,
+                            (regoff_t)text.size, 0, NULL) >= 0;
+    }
+}
+
 bool pattern_matches(const struct pattern *pattern, struct slice text)
 {
     if (text.data == NULL)
@@ -212,12 +263,8 @@ bool pattern_matches(const struct pattern *pattern, struct slice text)
         possible = possible || contains(text, buffer_slice(literal));
     if (!possible || pattern->only_literals)
         return possible;
-    if (pattern->code) {
-        int found = pcre2_jit_match(pattern->code, text.data, text.size, 0, 0, pattern->match,
-                                    pattern->limits);
-        if (found >= PCRE2_ERROR_NOMATCH)
-            return found >= 0;
-    }
+    if (pattern->code)
+        return run_code(pattern, text);
     /* Unlike regexec(), this takes a length, and the text has no NUL at its end. */
     regoff_t size = (regoff_t)text.size;
     return re_search((regex_t *)&pattern->regex, (const char *)text.data, size, 0, size, NULL) >= 0;

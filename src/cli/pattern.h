@@ -2,7 +2,8 @@
  *
  * The C library says what one means, but takes up to a microsecond for a log line. So text that
  * lacks what every match must contain is turned away first, and the rest goes to machine code
- * that PCRE2 makes of a translation. The C library matches only what that cannot. */
+ * that PCRE2 makes of a translation. That backtracks; where it takes too long, the C library
+ * answers in one pass. */
 #pragma once
 
 #include "base/array.h"
@@ -12,9 +13,12 @@
 
 struct pattern {
     regex_t regex;
-    ARRAY(struct buffer) literals;  /* a match contains one of them; none if that is not known */
-    bool only_literals;             /* and to contain one is to match */
-    struct pcre2_real_code_8 *code; /* or NULL */
+    ARRAY(struct buffer) literals; /* a match contains one of them; none if that is not known */
+    bool only_literals;            /* and to contain one is to match */
+
+    /* If it has a translation. */
+    struct pcre2_real_code_8 *code;
+    regex_t sweep; /* the same, to be matched at the start only */
     struct pcre2_real_match_data_8 *match;
     struct pcre2_real_match_context_8 *limits;
 };

@@ -127,8 +127,13 @@ SEEDED_TEST(a_pattern_matches_just_what_the_c_library_matches, 5000)
         struct buffer text = {0};
         for (int round = 0; round < 20; round++, text.size = 0) {
             add_letters(&dice, &text, "aaabb.|\\)]}--- dw\xe9", dice_skewed(&dice, 70));
+            while (round == 0 && seed % 4 == 0 && text.size < 250) /* across two stretches */
+                buffer_put_byte(&text, '-');
+            add_letters(&dice, &text, "ab-", round == 0 ? dice_below(&dice, 12) : 0);
             bool expected = regexec(&pattern.regex, buffer_text(&text), 0, NULL, 0) == 0;
-            if (pattern_matches(&pattern, buffer_slice(&text)) != expected)
+            if (pattern_matches(&pattern, buffer_slice(&text)) != expected ||
+                (pattern.code && (re_match(&pattern.sweep, buffer_text(&text), (regoff_t)text.size,
+                                           0, NULL) >= 0) != expected))
                 FAIL("/%s/ on '%s'", buffer_text(&source), buffer_text(&text));
         }
         buffer_free(&text);
@@ -163,4 +168,16 @@ TEST(a_pattern_that_defeats_backtracking_still_gets_its_answer)
     text[200] = 'x';
     CHECK(!matches("^(a|aa)*[bc]", slice_text(text)));
     CHECK(matches("^((a|aa)*[bc]|a*x)", slice_text(text)));
+}
+
+/* Tried anew from each place, it would take hours. */
+TEST(a_large_record_takes_one_pass)
+{
+    struct buffer text = {0};
+    memset(buffer_extend(&text, 2 * MIB), '1', 2 * MIB);
+    buffer_append(&text, slice_text("\nb"));
+    CHECK(!matches("[0-9].*[#@]$|^b", buffer_slice(&text)));
+    CHECK(!matches("[0-9][^#@]*[#@]", buffer_slice(&text)));
+    CHECK(matches("[0-9][^#@]*[#@]|b$", buffer_slice(&text)));
+    buffer_free(&text);
 }
