@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <float.h>
 #include <math.h>
+#include <openssl/evp.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -171,8 +172,8 @@ static void encode(enum datum_type type, struct slice bytes, struct buffer *out)
     char *at = (char *)buffer_reserve(out, room);
     if (type == DATUM_HEX)
         sodium_bin2hex(at, room, bytes.data, bytes.size);
-    else
-        sodium_bin2base64(at, room, bytes.data, bytes.size, sodium_base64_VARIANT_ORIGINAL);
+    else /* libsodium's is made for secrets, and takes several times as long */
+        EVP_EncodeBlock((uint8_t *)at, bytes.data, (int)bytes.size);
     out->size += room - 1;
 }
 
