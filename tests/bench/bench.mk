@@ -11,12 +11,13 @@ $(BENCH_HELPERS): %: %.o $(BUILD)/libprobe.a $(BUILD)/libmq.a
 
 bench-programs: $(PROGRAMS) $(BENCH_HELPERS)
 
-NATS_GO = GOFLAGS='-buildvcs=false' CGO_ENABLED=0 go -C tests/bench/jetstream
+NATS_GO = $(GO_IN) tests/bench/jetstream
 NATS_MODULE = $(wildcard tests/bench/jetstream/go.*)
 
 bench-programs: $(if $(findstring nats,$(or $(ROWS),nats)),build/nats/nats-server build/nats/jetstream)
 
 build/nats/nats-server: $(NATS_MODULE)
+	@tests/interop/clients/toolchain go
 	@echo 'Getting NATS from the Go module proxy into $(@D)'
 	$(NATS_GO) build -o $(abspath $@) github.com/nats-io/nats-server/v2
 

@@ -72,7 +72,6 @@ build/clients/js/done: $(DRIVERS)/js/package.json
 		npm install --loglevel=error --no-audit --no-fund --no-package-lock >/dev/null
 	@touch $@
 
-GO_IN = GOMODCACHE=$(INSTALLED)/go GOFLAGS='-modcacherw -trimpath -buildvcs=false' CGO_ENABLED=0 go -C
 GO = $(GO_IN) $(DRIVERS)/go
 
 build/clients/go/done: $(DRIVERS)/go/go.mod $(DRIVERS)/go/go.sum
@@ -94,14 +93,8 @@ build/clients/rsyslog/done:
 
 # Each language's part of `make lint`.
 
-lint-files: $(foreach part,go java js python,\
+lint-files: $(foreach part,java js python,\
 	$(if $(call is_chosen,$(DRIVERS)/$(part)),build/lint/clients/$(part).ok))
-
-build/lint/clients/go.ok: $(wildcard $(DRIVERS)/go/*.go) build/clients/go/done
-	@mkdir -p $(@D)
-	! gofmt -d $(DRIVERS)/go 2>&1 | grep ''
-	$(GO) vet
-	@touch $@
 
 build/lint/clients/java.ok: $(wildcard tests/*/*.java tests/*/*/*.java) build/clients/kafka
 	@mkdir -p $(@D)

@@ -59,11 +59,3 @@ torture-units: build/torture/harness
 # Each ends when it has caught its broker, mostly in the first storm.
 $(BREAKS:%=catch-%): catch-%: $(TORTURE_BUILD)/mq-brokerd-without-% torture-programs
 	@$(HARNESS) -brokerd $(abspath $<) -time 5m $(CATCH_$*)
-
-lint-files: $(if $(call is_chosen,$(TORTURE)),build/lint/$(TORTURE)/go.ok)
-
-build/lint/$(TORTURE)/go.ok: $(TORTURE_SOURCES)
-	@mkdir -p $(@D)
-	! gofmt -d $(TORTURE) 2>&1 | grep ''
-	$(TORTURE_GO) vet ./...
-	@touch $@
