@@ -95,6 +95,12 @@ owners() {
     for codec in gzip snappy lz4 zstd; do
         records "ours-$codec" 2000 $codec | mq-produce t -z $codec -K ' ' -H codec=$codec
     done
+    # Kafka by default takes no batch as large as these, and a fetch by default asks for less.
+    log_lines 20000 | paste -sd ' ' | sed 's/^/large /' >large
+    for codec in '' gzip snappy lz4 zstd; do
+        mq-produce t ${codec:+-z "$codec"} -K ' ' -H "codec=$codec" large
+        sed "s/^/codec=$codec /" large >>sent
+    done
     start_member got
     wait_for holds_sent got
 }
