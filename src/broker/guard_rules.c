@@ -247,6 +247,7 @@ static const struct guard_rule rules[] = {
     RULE(describe_acls, CLUSTER(DESCRIBE)),
     RULE(create_acls, CLUSTER(ALTER)),
     RULE(delete_acls, CLUSTER(ALTER)),
+    RULE(describe_quotas, CLUSTER(DESCRIBE_CONFIGS)),
     RULE(describe_users, CLUSTER(DESCRIBE)),
     RULE(alter_users, CLUSTER(ALTER)),
 };

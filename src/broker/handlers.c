@@ -44,6 +44,8 @@ static const struct handler handlers[] = {
     {&alter_reassignments_api, forward_handle, NULL},
     {&list_reassignments_api, describe_reassignments_handle, NULL},
     {&offset_delete_api, group_requests_handle, NULL},
+    /* There are none, but Kafka's tool asks before it shows a user. */
+    {&describe_quotas_api, request_respond, NULL},
     {&describe_users_api, permissions_describe_users, NULL},
     {&alter_users_api, permissions_forward_users, NULL},
     {&describe_cluster_api, metadata_describe_cluster, NULL},

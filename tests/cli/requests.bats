@@ -72,6 +72,12 @@ assert_refuses() {
     assert_prints '0 0' range_of t
 }
 
+@test "a request for quotas, which Kafka's tool sends before it shows users, finds none" {
+    run -0 probe 'describe_quotas 0' 'describe_quotas 1 components.entity_type=user components.match_type=2'
+    assert_line --index 0 --regexp '^describe_quotas .*error_code=0'
+    assert_line --index 1 --regexp '^describe_quotas .*error_code=0'
+}
+
 @test "an ApiVersions that is too new is told the range, and the connection stays open" {
     run -0 probe 'api_versions 99' 'api_versions 3'
     assert_line --index 0 --regexp '^api_versions error_code=35 api_key=18 min_version=0 max_version=4 thr'

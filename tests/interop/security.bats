@@ -33,6 +33,17 @@ java_login() {
     assert_fails 1 denied as_user alice mq-produce logs-a sent
 }
 
+@test "ConfigCommand adds a user, who can log in, and shows the users" {
+    start_broker
+    add_user alice
+    java_tool ConfigCommand --alter --entity-type users --entity-name bob \
+        --add-config 'SCRAM-SHA-256=[password=pw-bob]'
+    as_user bob mq-topic list --mechanism scram-sha-256
+    run -0 java_tool ConfigCommand --describe --entity-type users
+    assert_line --regexp "'alice' are SCRAM-SHA-256=.*SCRAM-SHA-512="
+    assert_line --regexp "'bob' are SCRAM-SHA-256=iterations=4096$"
+}
+
 teardown() {
     [[ ! -d kafka ]] || cluster_stop "$PWD/kafka"
     sandbox_leave
