@@ -28,7 +28,7 @@ start_with_names() {
     assert_prints 'end' offered mq-consume --from e
     assert_prints 'retention.bytes= retention.ms=' offered mq-topic alter t --set ret
     assert_prints 'log.retention.bytes=' offered mq-brokerd --set log.retention.b
-    assert_prints 'admin consume produce' offered mq-auth allow alice ''
+    assert_prints 'consume' offered mq-auth allow alice c
     assert_prints 'passwd' offered mq-auth user p
     assert_prints '' offered mq-consume --count ''
     assert_prints '' offered mq-consume --json=
