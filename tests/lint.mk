@@ -2,14 +2,15 @@
 # something it includes, changes. ONLY=WORD picks the files with WORD in their path.
 
 LINTED = $(wildcard src/*/*.[ch] src/*/*/*.[ch] src/*/*.def src/*/*/*.def tests/*/*.[ch] \
-	tests/*/*/*.[ch] man/*.[1-8] tests/*/*.bats tests/*/*.bash tests/*/*/*.bash completions/*.bash) \
+	tests/*/*/*.[ch] man/*.[1-8] tests/*/*.bats tests/*/*/*.bats tests/*/*.bash \
+	tests/*/*/*.bash completions/*.bash) \
 	$(shell grep -rlIE '^.!(/usr)?/bin/(env )?(ba)?sh' .ci src/dist tests $(wildcard bin))
 STAMPS = $(foreach path,$(sort $(LINTED)),$(if $(call is_chosen,$(path)),build/lint/$(path).ok))
 
 .PHONY: lint lint-files
 
 lint:
-	@src/dist/packages check build test lint
+	@src/dist/packages check build test peer clients lint
 	@$(MAKE) $(AGAIN) --keep-going --output-sync lint-files
 
 lint-files: $(STAMPS)
