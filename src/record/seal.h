@@ -1,8 +1,7 @@
 /* Sealed values, which only the holders of a key can read or make:
  *
- *   version (1), salt (16), counter (8), the value under AES-256-GCM, tag (16)
+ *   version (1), nonce (24), the value under XChaCha20, Poly1305 tag (16)
  *
- * The cipher's key is a keyed hash of the random salt, so writers need not agree on counters.
  * The tag covers the record's key too, so a value cannot be moved to another. A null value
  * stays null, since compaction must see it. */
 #pragma once

@@ -23,11 +23,11 @@ static struct seal *load(void)
     return seal;
 }
 
-/* It was made with Python's hashlib and cryptography. */
+/* It was made with Python's hashlib and PyNaCl. */
 TEST(a_value_that_is_sealed_as_mq_format_says_opens)
 {
-    static const char hex[] = "01000102030405060708090a0b0c0d0e0f000000000000002e"
-                              "adf2d6392b105576372499b1da970afccffa008ce1";
+    static const char hex[] = "01000102030405060708090a0b0c0d0e0f1011121314151617"
+                              "27365fc9ca4e0d58473cfbf0b62226a1157caa26b9";
     uint8_t sealed[sizeof hex / 2];
     sodium_hex2bin(sealed, sizeof sealed, hex, sizeof hex - 1, NULL, NULL, NULL);
     struct seal *seal = load();
