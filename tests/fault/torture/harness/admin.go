@@ -89,7 +89,9 @@ func compareReplicas(rows []row, mustBeWhole bool) {
 			replicas = append(replicas, history.Replica{Broker: id, Bytes: content})
 		}
 		end := history.Place{Partition: r.partition(), Offset: *r.End}
-		past.Report(history.CompareReplicas(end, replicas, mustBeWhole)...)
+		for _, violation := range history.CompareReplicas(end, replicas, mustBeWhole) {
+			complain(violation.Kind, "%s", violation.Detail)
+		}
 	}
 }
 

@@ -313,7 +313,7 @@ func (b blow) damage(spoil func(*disk, *rand.Rand) bool) bool {
 // storm strikes so many times, and returns when every blow is over.
 func storm(dice *rand.Rand, deal func() *fault, blows int) {
 	victim := brokers[dice.IntN(len(brokers))]
-	longestGap := time.Duration(500+dice.IntN(1500)) * time.Millisecond
+	longestGap := time.Duration(300+dice.IntN(1300)) * time.Millisecond
 	var striking sync.WaitGroup
 	for range blows {
 		f := deal()

@@ -12,7 +12,7 @@ import (
 	"mq/tests/torture/history"
 )
 
-const blowsPerStorm = 25
+const blowsPerStorm = 40
 
 // A job is one life of a client, or of the like.
 type job func(ctx context.Context, life string)

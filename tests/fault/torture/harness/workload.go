@@ -32,7 +32,7 @@ type plan struct {
 	settings   []string
 }
 
-var forever = []string{"retention.ms=-1"}
+var forever = []string{"retention.ms=-1", "segment.bytes=262144", "segment.ms=604800000"}
 
 var plans = []plan{
 	{history.Topic{Name: singles}, 4, forever},

@@ -219,9 +219,9 @@ func (h *History) Read(reader *Reader, record Record, transaction *Transaction) 
 }
 
 // Report adds what was found outside the history, such as a crash.
-func (h *History) Report(violations ...Violation) {
-	defer h.event("report %v", violations)()
-	h.reported = append(h.reported, violations...)
+func (h *History) Report(violation Violation) {
+	defer h.event("report %v", violation)()
+	h.reported = append(h.reported, violation)
 }
 
 // Freeze lets nothing more be written to the trace. Any later call waits for ever.
