@@ -154,6 +154,12 @@ static void open_file(fuse_req_t request, fuse_ino_t inode, struct fuse_file_inf
 {
     node_of(inode)->opened++;
     file->keep_cache = true;
+    for (int32_t i = volume.miscached.count - 1; i >= 0; i--) {
+        if (volume.miscached.items[i] == node_of(inode)) {
+            ARRAY_REMOVE(volume.miscached, i, 1);
+            file->keep_cache = false;
+        }
+    }
     fuse_reply_open(request, file);
 }
 
@@ -187,6 +193,8 @@ static void write_file(fuse_req_t request, fuse_ino_t inode, const char *bytes, 
     if (volume.fails_writes)
         count = dice_one_in(&volume.dice, 2) ? 0 : dice_between(&volume.dice, 0, count);
     content_write(content, slice_make(bytes, (size_t)count), position);
+    if (count < (int64_t)size)
+        *ARRAY_PUSH(volume.miscached) = node_of(inode);
     if (count > 0)
         fuse_reply_write(request, (size_t)count);
     else
