@@ -39,6 +39,14 @@ static void note_damage(struct recovery *recovery, const struct error *error)
     log->needs_note = true;
 }
 
+static void note_missing(struct recovery *recovery, int64_t from_offset, int64_t end_offset)
+{
+    struct error error;
+    error_format(&error, ERROR_DATA, "offsets %" PRId64 " to %" PRId64 " of %s are missing",
+                 from_offset, end_offset - 1, recovery->log->directory);
+    note_damage(recovery, &error);
+}
+
 static struct segment_facts *file_at(struct recovery *recovery, int64_t base_offset)
 {
     int32_t rank = ARRAY_RANK(recovery->files, base_offset, base_offset);
@@ -135,6 +143,18 @@ static void replay_from(struct recovery *recovery, int64_t offset)
         producers_expire(&recovery->log->producers, INT64_MAX);
 }
 
+/* A power loss can take the end of one segment and leave the next. Without the journal that looks
+ * like the gaps of a compacted log, and a replica that kept it would catch up from its end and be
+ * in sync with a hole. So it is copied afresh, if there is another. */
+static void doubt_gap(struct recovery *recovery, const struct segment *segment, int64_t offset)
+{
+    const struct log *log = recovery->log;
+    int64_t expected = MAX(log->end_offset, log->start_offset);
+    bool explained = segment->facts.generation > 0 || segment->facts.has_gaps;
+    if (recovery->blind && offset > expected && !explained && !log->settings.sole)
+        note_missing(recovery, expected, offset);
+}
+
 /* Takes in sound batches up to the scan's end, and says whether it got there. */
 static bool take_batches(struct recovery *recovery, struct segment *segment, struct scan *scan)
 {
@@ -147,6 +167,7 @@ static bool take_batches(struct recovery *recovery, struct segment *segment, str
             scan->at = scan_end_of(&segment->facts);
             return false;
         }
+        doubt_gap(recovery, segment, batch.base_offset);
         replay_from(recovery, batch.base_offset);
         log_take_in(log, segment, &batch, recovery->now_ms);
         recovery->replayed_offset = log->end_offset;
@@ -375,10 +396,7 @@ static void note_missing_end(struct recovery *recovery)
                                                     .created_ms = recovery->now_ms});
     segment->closed = true;
     log->size_bytes += segment->facts.size;
-    struct error error;
-    error_format(&error, ERROR_DATA, "offsets %" PRId64 " to %" PRId64 " of %s are missing",
-                 end_offset, log->committed_offset - 1, log->directory);
-    note_damage(recovery, &error);
+    note_missing(recovery, end_offset, log->committed_offset);
 }
 
 static void settle_offsets(struct recovery *recovery)

@@ -221,6 +221,28 @@ TEST(worse_damage_to_the_last_records_in_the_journal_is_not_taken_for_a_tear)
     rig_end();
 }
 
+SEEDED_TEST(records_that_went_from_between_segments_with_the_journal_are_damage, 2)
+{
+    struct log_settings settings = rig_settings;
+    settings.segment_bytes = 5000;
+    struct log *log = rig_begin_with_log(seed, &settings);
+    rig_fill(log, 2, 2000);
+    world_run(MINUTE_MS);
+    struct path journal = journal_path(RIG_DIRECTORY, rig.store->journal.generation);
+    int64_t earlier_size = rig.store->journal.position;
+    rig_fill(log, 4, 2000);
+    CHECK_EQUAL(log->segments.count, 3);
+    process_kill(rig.process);
+
+    /* A power loss takes all or half of the middle segment, and the journal cannot restore it. */
+    storage_cut(rig_segment_path(0, 2).text, seed % 2 ? 0 : file_size(2) / 2);
+    storage_cut(journal.text, earlier_size);
+    rig_open();
+    CHECK_EQUAL(rig_find(0)->health, LOG_DAMAGED);
+    CHECK_CONTAINS(world_notices(), "to 3 of " RIG_DIRECTORY "/t-0 are missing");
+    rig_end();
+}
+
 TEST(a_log_whose_directory_is_gone_is_lost_and_not_empty)
 {
     rig_fill(rig_begin_with_log(1, &rig_settings), 3, SMALL_BYTES);

@@ -19,7 +19,7 @@ struct volume {
     struct dice dice;
     ARRAY(struct held) held;
     ARRAY(struct node *) miscached; /* FUSE caches all of a write, even if only part was taken */
-    int64_t capacity_pages; /* 0 for no limit */
+    int64_t capacity_pages;         /* 0 for no limit */
     int64_t slowest_flush_ms;
     int64_t stops_in; /* calls that change or flush something; 0 for never */
     int64_t errors;   /* given because of a fault */
