@@ -9,9 +9,8 @@
 #define ROOM_BYTES MIB
 #define RECORD_MAX_BYTES (64 * KIB)
 
-/* A hand takes so many items at a time, and waking one pays for a few times as many. */
-#define HANDFUL 32
-#define WORTH_A_HAND (4 * HANDFUL)
+/* A hand takes so many items at a time. Fewer would not pay for waking it. */
+#define HANDFUL 128
 
 struct shift {
     struct crew *crew;
@@ -89,21 +88,24 @@ static void on_done(void *owner)
         loop_stop(shift->loop);
 }
 
+static struct seal *seal_of(struct crew *crew, int hand, const struct seal *original)
+{
+    if (crew->seals[hand] == NULL)
+        crew->seals[hand] = seal_copy(original);
+    return crew->seals[hand];
+}
+
 void crew_run(struct crew *crew, enum crew_work work, const struct seal *seal, struct loop *loop)
 {
     struct shift shift = {.crew = crew, .work = work, .loop = loop};
     struct hand hands[CREW_HANDS];
-    int count = MIN(1 + crew->items.count / WORTH_A_HAND, CREW_HANDS);
-    if (count > 1)
-        count = MIN(count, (int)uv_available_parallelism());
-    for (int i = 0; i < count; i++) {
-        if (crew->seals[i] == NULL)
-            crew->seals[i] = seal_copy(seal);
-        hands[i] = (struct hand){&shift, crew->seals[i]};
-        if (i > 0)
-            job_submit(loop, LANE_COMPUTE, labour, on_done, &hands[i]);
+    int count = MIN(crew->items.count / HANDFUL, CREW_HANDS);
+    shift.busy_hands = count > 1 ? MIN(count, (int)uv_available_parallelism()) - 1 : 0;
+    for (int i = 1; i <= shift.busy_hands; i++) {
+        hands[i] = (struct hand){&shift, seal_of(crew, i, seal)};
+        job_submit(loop, LANE_COMPUTE, labour, on_done, &hands[i]);
     }
-    shift.busy_hands = count - 1;
+    hands[0] = (struct hand){&shift, seal_of(crew, 0, seal)};
     labour(&hands[0]);
     while (shift.busy_hands > 0)
         loop_run(loop);

@@ -51,7 +51,7 @@ SEEDED_TEST(values_of_several_writers_open_in_any_order_but_not_with_one_bit_cha
         CHECK_OK(seal_open_record(seals[0], &record, &error));
         CHECK_BYTES(record.value, plain);
         ((uint8_t *)sealed.value.data)[dice_below(&dice, sealed.value.size)] ^=
-            1 << dice_below(&dice, 8);
+            (uint8_t)(1 << dice_below(&dice, 8));
         CHECK(!seal_open_record(seals[0], &sealed, &error));
     }
     for (size_t i = 0; i < COUNT_OF(seals); i++)

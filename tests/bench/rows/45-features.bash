@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2016,SC2034 # another shell expands the commands
 # Each feature of mq-produce ("in") and mq-consume ("out"), beside the fastest way to do the same
 # with kcat and other tools. kcat compresses at the level that mq does, and is spared checksums,
-# groups, transactions and flushing.
+# groups and transactions.
 
 # feature LABEL [SETTING=VALUE]...: the settings are the first variables below. Those that are
 # commands find the topic in $T, the lines to send in $IN, and kcat for that topic in $SEND and $READ.
@@ -44,6 +44,7 @@ feature_turn() {
         sync --file-system "$WORK"
         settle
     fi
+    [[ -z $result ]] || touch_page_cache
     ! is_among out "$timing" || feature_step "$1" out "${!out}"
     expect "$WORK/feature.wanted" bash -o pipefail -c "{ ${result:-${!out}}; } | $got"
     if ((RUN == RUNS)); then
@@ -139,7 +140,7 @@ row exec-large command_for_each 100000
 row into feature into timing=out result='$READ -t $T-copy && mq-topic trim $T-copy --before end' \
     kafka_out='$READ | $SEND -t $T-copy' mq_out='mq-consume -g $T-$$ --into $T-copy $T'
 row output feature output timing=out result='cat $OUT && rm $OUT' \
-    kafka_out='$READ >$OUT' mq_out='mq-consume -g $T-$$ --output $OUT $T'
+    kafka_out='$READ >$OUT && sync $OUT' mq_out='mq-consume -g $T-$$ --output $OUT $T'
 row dir feature directory timing=out lines=200000 mq_out='mq-consume --dir $DATA $T' \
     kafka_out='java -cp "$KAFKA_JARS/*" org.apache.kafka.tools.DumpLogSegments --print-data-log \
         --files $DATA/$T-0/*.log | sed -n "s/^| offset: .* headerKeys: \[\] payload: //p"'
