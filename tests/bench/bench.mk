@@ -11,6 +11,11 @@ $(BENCH_HELPERS): %: %.o $(BUILD)/libprobe.a $(BUILD)/libmq.a
 
 bench-programs: $(PROGRAMS) $(BENCH_HELPERS)
 
+bench-programs: $(if $(findstring franz,$(or $(ROWS),franz)),$(BUILD)/tests/bench/franz-lines)
+
+$(BUILD)/tests/bench/franz-lines: tests/interop/clients/go/lines/main.go build/clients/go/done
+	$(GO_IN) $(<D) build -o $(abspath $@)
+
 NATS_GO = $(GO_IN) tests/bench/jetstream
 NATS_MODULE = $(wildcard tests/bench/jetstream/go.*)
 
