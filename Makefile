@@ -5,6 +5,8 @@
 # make check      runs every test; `make unit`, `make sim` and `make cli` run one kind
 #                 ONLY=WORD picks the files with WORD in their path, NAME=WORD the tests
 # make sanitize   `make check` under ASan and UBSan; SANITIZE=1 does that for any target
+# make tsan       runs the tests of worker threads under TSan; TSAN=1 does that for any target
+# make soak       checks for 20 minutes, or for SOAK_SECONDS, that memory and descriptors stay flat
 # make interop    tries mq against Apache Kafka and its Java clients; takes ONLY and NAME too
 # make torture    runs a cluster under faults, as root; `make torture-checker` tests that test
 # make bench      measures mq against Apache Kafka; tests/bench/run lists its settings
@@ -22,6 +24,13 @@ CC = gcc
 CFLAGS = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 LDFLAGS = -static-libasan -static-libubsan
 BUILD ?= build/sanitize
+BIN ?= $(BUILD)/bin
+endif
+
+ifdef TSAN
+CC = gcc
+CFLAGS = -O1 -g -fsanitize=thread
+BUILD ?= build/tsan
 BIN ?= $(BUILD)/bin
 endif
 

@@ -12,6 +12,9 @@ TESTS_sim = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/sim/*_test.c))
 TESTS_cli = $(wildcard tests/cli/*.bats)
 TESTS_replay = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
 TESTS_check = $(TESTS_cli) $(TESTS_sim) $(TESTS_replay) $(TESTS_unit)
+# Between them, these reach every caller of job_submit() and every lane.
+TESTS_tsan = $(patsubst %,tests/cli/%.bats,failover mirror consume_output produce security \
+	consume_group durability compaction retention etcd_store) $(BUILD)/tests/unit/loop_test
 HELPERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fault/*.c))
 PRELOADS = $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/fault/preload/*.c))
 WORLD = $(call objects,$(wildcard tests/fault/world/*.c))
@@ -19,7 +22,7 @@ WORLD = $(call objects,$(wildcard tests/fault/world/*.c))
 is_chosen = $(if $(ONLY),$(findstring $(ONLY),$(1)),all)
 CHOSEN = $(foreach test,$(TESTS_$(KIND)),$(if $(call is_chosen,$(test)),$(test)))
 
-.PHONY: check unit sim cli replay sanitize chosen-tests
+.PHONY: check unit sim cli replay sanitize tsan chosen-tests
 
 $(BUILD)/tests/%.o: LANGUAGE += -Itests
 
@@ -49,6 +52,10 @@ check unit sim cli replay:
 
 sanitize:
 	@$(MAKE) --no-print-directory check SANITIZE=1
+
+tsan:
+	@src/dist/packages install build test
+	@$(MAKE) $(AGAIN) chosen-tests KIND=$@ TSAN=1
 
 # Installing these packages would start a service.
 build/etcd/usr/bin/etcd:

@@ -36,7 +36,7 @@ sandbox_enter() {
     export HOME=$SANDBOX/home TMPDIR=$SANDBOX/tmp TZ=UTC LC_ALL=C
     export PATH=${MQ_TEST_BIN:-$ROOT/bin}:$ROOT/bin:${MQ_TEST_BUILD:-$ROOT/build/plain}/tests/fault:$PATH
     export ASAN_OPTIONS=log_path=$SANDBOX/reports/report
-    export UBSAN_OPTIONS=$ASAN_OPTIONS:print_stacktrace=1
+    export UBSAN_OPTIONS=$ASAN_OPTIONS:print_stacktrace=1 TSAN_OPTIONS=$ASAN_OPTIONS
     declare -gA BROKER_PIDS=() BROKER_PORTS=() BROKER_OPTIONS=() BROKER_READY_FDS=()
     SPAWNED=()
     BROKER=broker
@@ -68,7 +68,7 @@ sandbox_leave() {
 
 # Whether the programs were built with sanitizers, which multiply their memory.
 sanitized() {
-    [[ ${MQ_TEST_BUILD-} == */sanitize ]]
+    [[ ${MQ_TEST_BUILD-} == */@(sanitize|tsan) ]]
 }
 
 # wait_for COMMAND...: runs it until it succeeds, and fails the test if it never does.
