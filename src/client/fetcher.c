@@ -40,7 +40,7 @@ void fetcher_add(struct fetcher *fetcher, const struct span *span)
     *partition = (struct fetcher_partition){
         .route.key = {catalog_get(fetcher->client, slice_text(span->topic)), span->partition},
         .span = *span,
-        .last_epoch = -1,
+        .last_epoch = span->follows_epoch ? span->epoch : -1,
         .open_offset = -1,
         .cut_back_to = -1};
     table_put(&fetcher->routes, SLICE_OF(partition->route.key), &partition->route);

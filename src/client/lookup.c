@@ -22,7 +22,8 @@ struct survey {
     int32_t unsettled;
     struct table routes;
     enum log_measure measure;
-    bool deletes; /* before each number, in place of asking */
+    bool deletes;                /* before each number, in place of asking */
+    struct lookup_epoch *epochs; /* if the question is where they end */
     bool at_hand;
     int64_t time_ms;
     ARRAY(struct call *) calls;
@@ -97,6 +98,21 @@ static void add_deletion(const struct survey *survey, struct call *call, const s
         (struct delete_records_request_partition){(int32_t)query->route.key.index, query->number};
 }
 
+static void add_epoch(const struct survey *survey, struct call *call, const struct query *query)
+{
+    struct offset_for_leader_epoch_request *request = call->request;
+    request->replica_id = -1;
+    struct slice name = slice_text(query->route.key.topic->name);
+    if (request->topics.count == 0 || !slice_equal(ARRAY_LAST(request->topics).topic, name))
+        WIRE_PUSH(&call->arena, offset_for_leader_epoch_request_topic, request->topics)->topic =
+            name;
+    *WIRE_PUSH(&call->arena, offset_for_leader_epoch_request_partition,
+               ARRAY_LAST(request->topics).partitions) =
+        (struct offset_for_leader_epoch_request_partition){
+            (int32_t)query->route.key.index, query->route.leader_epoch,
+            survey->epochs[query - survey->queries].epoch};
+}
+
 static struct call *ask_offsets(struct survey *survey, struct client_node *node)
 {
     struct call *call = NULL;
@@ -106,9 +122,14 @@ static struct call *ask_offsets(struct survey *survey, struct client_node *node)
         if (query->settled || route->in_flight ||
             route_leader(survey->client, route, now_ms) != node)
             continue;
-        call = call ? call : call_create(survey->deletes ? &delete_records_api : &list_offsets_api);
+        call = call ? call
+                    : call_create(survey->deletes  ? &delete_records_api
+                                  : survey->epochs ? &offset_for_leader_epoch_api
+                                                   : &list_offsets_api);
         route_sent(route, node);
-        (survey->deletes ? add_deletion : add_question)(survey, call, query);
+        (survey->deletes  ? add_deletion
+         : survey->epochs ? add_epoch
+                          : add_question)(survey, call, query);
     }
     if (call)
         connection_send(&node->data, call);
@@ -157,13 +178,31 @@ static bool take_deletions(struct survey *survey, const struct client_node *node
     return true;
 }
 
+static bool take_epochs(struct survey *survey, const struct client_node *node,
+                        const struct offset_for_leader_epoch_response *response,
+                        struct error *error)
+{
+    ARRAY_EACH (topic, response->topics) {
+        ARRAY_EACH (answer, topic->partitions) {
+            struct query *query = find_query(survey, topic->topic, answer->partition);
+            if (!take_answer(survey, node, query, answer->error_code, answer->end_offset, error))
+                return false;
+            if (query && query->settled)
+                survey->epochs[query - survey->queries] =
+                    (struct lookup_epoch){answer->leader_epoch, *query->result};
+        }
+    }
+    return true;
+}
+
 static bool take_call(struct survey *survey, const struct client_node *node,
                       const struct call *call, struct error *error)
 {
     if (call->failed)
         *error = call->error;
-    else if (survey->deletes ? take_deletions(survey, node, call->response, error)
-                             : take_offsets(survey, node, call->response, error))
+    else if (survey->deletes  ? take_deletions(survey, node, call->response, error)
+             : survey->epochs ? take_epochs(survey, node, call->response, error)
+                              : take_offsets(survey, node, call->response, error))
         error_format(error, ERROR_RETRY, "the broker's answer leaves the partition out");
     if (error->kind != ERROR_RETRY)
         return false;
@@ -229,17 +268,30 @@ bool lookup_offsets(struct client *client, const struct spans *spans, int64_t ti
     return survey_offsets(client, spans, (struct survey){.time_ms = time_ms}, offsets, error);
 }
 
-bool lookup_stable_offsets(struct client *client, const struct spans *spans, int64_t *offsets,
-                           struct error *error)
-{
-    return survey_offsets(client, spans, (struct survey){.time_ms = TIME_STABLE}, offsets, error);
-}
-
 bool lookup_offsets_at_hand(struct client *client, const struct spans *spans, int64_t time_ms,
                             int64_t *offsets, struct error *error)
 {
     return survey_offsets(client, spans, (struct survey){.time_ms = time_ms, .at_hand = true},
                           offsets, error);
+}
+
+bool lookup_stable_offsets_at_hand(struct client *client, const struct spans *spans,
+                                   int64_t *offsets, struct error *error)
+{
+    return survey_offsets(client, spans, (struct survey){.time_ms = TIME_STABLE, .at_hand = true},
+                          offsets, error);
+}
+
+bool lookup_epoch_ends(struct client *client, const struct spans *spans, struct lookup_epoch *ends,
+                       struct error *error)
+{
+    int64_t *offsets = memory_zeroed((size_t)spans->list.count, sizeof *offsets);
+    for (int32_t i = 0; i < spans->list.count; i++)
+        ends[i].offset = -1;
+    bool found = survey_offsets(client, spans, (struct survey){.epochs = ends, .at_hand = true},
+                                offsets, error);
+    memory_free(offsets);
+    return found;
 }
 
 bool lookup_measure(struct client *client, const struct spans *spans, enum log_measure measure,

@@ -11,13 +11,23 @@
 bool lookup_offsets(struct client *client, const struct spans *spans, int64_t time_ms,
                     int64_t *offsets, struct error *error);
 
-/* Where the oldest open transaction begins, or else the end. */
-bool lookup_stable_offsets(struct client *client, const struct spans *spans, int64_t *offsets,
-                           struct error *error);
-
 /* As lookup_offsets(), for a report on a cluster in trouble: -1 where no leader answers soon. */
 bool lookup_offsets_at_hand(struct client *client, const struct spans *spans, int64_t time_ms,
                             int64_t *offsets, struct error *error);
+
+/* The same for where the oldest open transaction begins, or else the end. */
+bool lookup_stable_offsets_at_hand(struct client *client, const struct spans *spans,
+                                   int64_t *offsets, struct error *error);
+
+struct lookup_epoch {
+    int32_t epoch;
+    int64_t offset;
+};
+
+/* Replaces each epoch with the log's latest that is not after it, and finds where that ends. The
+ * offset is -1 if the leader cannot tell, or does not answer soon. */
+bool lookup_epoch_ends(struct client *client, const struct spans *spans, struct lookup_epoch *ends,
+                       struct error *error);
 
 /* Replaces each number with the answer to it, or with -1 where the broker is not mq's. */
 bool lookup_measure(struct client *client, const struct spans *spans, enum log_measure measure,

@@ -12,6 +12,10 @@ struct span {
     int64_t from;
     int64_t to;          /* exclusive */
     bool from_beginning; /* if `from` expires before it is read, nothing is amiss */
+
+    /* If set, the record before `from` had that leader epoch, and a log that differs is noticed. */
+    bool follows_epoch;
+    int32_t epoch;
 };
 
 struct spans {

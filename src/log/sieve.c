@@ -128,7 +128,8 @@ static void keep_header(struct sieve *sieve, struct batch *batch)
 
 void sieve_empty(struct sieve *sieve, struct batch *batch)
 {
-    batch->producer_id = batch->base_sequence = batch->producer_epoch = -1;
+    if (batch->producer_id >= 0) /* else the sequence number may be a mirror's note */
+        batch->producer_id = batch->base_sequence = batch->producer_epoch = -1;
     keep_header(sieve, batch);
 }
 

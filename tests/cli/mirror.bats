@@ -334,3 +334,69 @@ has_grown() {
     mirror
     assert_prints web eval 'mq-offsets sources t | cut -f 1'
 }
+
+@test "a source that lost copied records in an unclean election is exit 3, though it has regrown" {
+    local target=$MQ_BROKER
+    start_cluster 2
+    SOURCE=$MQ_BROKER
+    mq-topic create t --assign 1:2
+    seq 10 | mq-produce t
+    stop_nodes 2
+    seq 11 20 | mq-produce t
+    mirror -b "$target"
+    kill_nodes 1
+    start_nodes 2
+    wait_for prints - sh -c 'mq-replicate status t | cut -f3'
+    wait_for mq-replicate elect --unclean t
+    seq 101 110 | mq-produce t
+    assert_fails 3 't-0: the source has lost records before offset 20' mirror -b "$target"
+    seq 111 120 | mq-produce t
+    assert_fails 3 't-0: the source has lost records before offset 20' mirror -b "$target" --follow
+    assert_prints "$(seq 20)" mq-consume -b "$target" t
+}
+
+@test "clean elections on the source stop nothing, and an offline partition holds no other up" {
+    local target=$MQ_BROKER
+    start_cluster 2
+    SOURCE=$MQ_BROKER
+    mq-topic create lone --assign 1
+    mq-topic create t --assign 1:2
+    echo 1 | mq-produce lone
+    echo 1 | mq-produce --atomic t
+    mirror -b "$target"
+    echo 2 | mq-produce lone
+    stop_nodes 1
+    echo 2 | mq-produce t
+    mq-offsets reset g t --to 1
+    assert_fails 75 'source: lone-0 has no leader' mirror -b "$target" --timeout 5s
+    assert_prints $'1\n2' mq-consume -b "$target" t
+    assert_prints 2 mq-consume -b "$target" -g g t
+
+    spawn mq-replicate mirror -b "$target" --from "$SOURCE" --follow --timeout 1h
+    echo 3 | mq-produce t
+    wait_for prints $'1\n2\n3' mq-consume -b "$target" t
+    start_nodes 1
+    wait_for prints $'1\n2' mq-consume -b "$target" lone
+}
+
+@test "a partition of the target that is offline or short of replicas holds no other up" {
+    start_cluster 2
+    mq-topic create lone --assign 1
+    mq-topic create short --assign 2:1 --set min.insync.replicas=2
+    mq-topic create t --assign 2
+    for topic in lone short t; do
+        there mq-topic create $topic
+    done
+    mirror
+    stop_nodes 1
+    spawn mq-replicate mirror --from "$SOURCE" --follow --timeout 1h
+    for round in 1 2; do
+        for topic in lone short t; do
+            seq 50000 | there mq-produce $topic --batch-size 2K
+        done
+        wait_for prints $((round * 50000)) ends_of t
+    done
+    start_nodes 1
+    wait_for is_mirrored lone
+    wait_for is_mirrored short
+}

@@ -169,9 +169,11 @@ static bool sample(struct reader *reader, struct lag_row *rows, int32_t count, s
                 continue;
             }
             wanted = true;
-            reader->source->assign(reader->source,
-                                   &(struct span){row->topic, row->partition, first + near,
-                                                  MIN(first + far, row->end), true});
+            reader->source->assign(reader->source, &(struct span){.topic = row->topic,
+                                                                  .partition = row->partition,
+                                                                  .from = first + near,
+                                                                  .to = MIN(first + far, row->end),
+                                                                  .from_beginning = true});
         }
         enum source_status status;
         while ((status = reader_next_batch(reader, true, error)) == SOURCE_READY)

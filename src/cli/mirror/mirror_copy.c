@@ -17,7 +17,7 @@ struct shipment {
     struct list_link link;
     struct call *call;
     struct parcel *parcel; /* that the request points into, or NULL */
-    ARRAY(const struct mirror_lane *) lanes;
+    ARRAY(struct mirror_lane *) lanes;
 };
 
 struct copy {
@@ -25,6 +25,7 @@ struct copy {
     struct source *source;
     struct list shipments;
     size_t shipped_bytes; /* in those */
+    bool probing; /* a lane that the target refuses for now is left out, and fails nothing */
 };
 
 static struct shipment *begin_shipment(struct copy *copy, struct parcel *parcel)
@@ -65,6 +66,7 @@ static struct mirror_request_partition *add_lane(struct shipment *shipment,
     part->start_offset = lane->source_start;
     part->records.bytes = batches;
     lane->sent_offset = lane->read_offset;
+    lane->sent_epoch = lane->read_epoch;
     *ARRAY_PUSH(shipment->lanes) = lane;
     return part;
 }
@@ -109,11 +111,13 @@ static bool clear_batches(const struct parcel *parcel, struct mirror_lane *lane,
             return mirror_blame_source(error);
         }
         lane->read_offset = batch_end_offset(&batch);
+        lane->read_epoch = batch.leader_epoch;
         if (parcel->aborted || !is_wanted(&batch))
             continue;
         if (batch.start != front + *size)
             memmove(front + *size, batch.start, batch.size);
-        batch.producer_id = batch.base_sequence = batch.producer_epoch = -1;
+        batch.producer_id = batch.producer_epoch = -1;
+        batch.base_sequence = lane->read_epoch; /* see mirror_history.c */
         batch.attributes &= ~BATCH_TRANSACTIONAL;
         batch_seal(&batch, front + *size);
         *size += batch.size;
@@ -123,6 +127,7 @@ static bool clear_batches(const struct parcel *parcel, struct mirror_lane *lane,
     if (*size > 0 && batch_end_offset(&last) < lane->read_offset) {
         lane->read_offset = MIN(lane->read_offset, last.base_offset + INT32_MAX);
         last.last_offset_delta = (int32_t)(lane->read_offset - last.base_offset - 1);
+        last.base_sequence = lane->read_epoch;
         batch_seal(&last, (uint8_t *)last.start);
     }
     return true;
@@ -192,7 +197,8 @@ static bool ship(struct copy *copy, struct parcel *parcel, struct error *error)
     return true;
 }
 
-static bool check_shipment(const struct shipment *shipment, struct error *error)
+static bool check_shipment(const struct copy *copy, const struct shipment *shipment,
+                           struct error *error)
 {
     const struct mirror_response *response = shipment->call->response;
     if (response == NULL) {
@@ -211,7 +217,10 @@ static bool check_shipment(const struct shipment *shipment, struct error *error)
             error_format(error, ERROR_RETRY, "the records do not follow on from its end");
         else if (call_check_code(code, SLICE_NULL, error))
             continue;
-        return blame_lane(shipment->lanes.items[i], error);
+        blame_lane(shipment->lanes.items[i], error);
+        if (!copy->probing || error->kind != ERROR_RETRY)
+            return false;
+        mirror_leave_out(copy->mirror, shipment->lanes.items[i], error);
     }
     return true;
 }
@@ -222,7 +231,7 @@ static bool collect(struct copy *copy, struct error *error)
          (shipment = LIST_ITEM(copy->shipments.first, struct shipment, link));) {
         if (!shipment->call->finished)
             return true;
-        if (!check_shipment(shipment, error))
+        if (!check_shipment(copy, shipment, error))
             return false;
         if (shipment->parcel)
             copy->mirror->progress_ms = clock_steady_ms();
@@ -292,6 +301,7 @@ static void add_rest_of_lane(struct shipment *shipment, struct mirror_lane *lane
     struct builder builder = {0};
     builder_reset(&builder);
     builder.batch.base_offset = lane->read_offset - 1;
+    builder.batch.base_sequence = lane->read_epoch;
     struct mirror_request_partition *part =
         add_lane(shipment, lane, arena_copy(arena, builder_finish(&builder)));
     WIRE_PUSH(arena, fetch_response_arrival, part->arrivals)->end_offset = lane->read_offset;
@@ -306,6 +316,8 @@ static bool settle(struct copy *copy, struct error *error)
         TABLE_EACH (topic, &copy->mirror->topics, struct mirror_topic) {
             for (struct mirror_lane *lane = topic->lanes; lane < topic->lanes + topic->lane_count;
                  lane++) {
+                if (lane->away)
+                    continue;
                 const struct client_node *leader = leader_of(copy, lane, error);
                 if (leader == NULL)
                     return false;
@@ -325,11 +337,14 @@ bool mirror_copy(struct mirror *mirror, int64_t until_ms, struct error *error)
     struct source_options options = {
         .skip_gaps = true, .wants_arrivals = true, .warn = mirror->source->warn};
     struct copy copy = {.mirror = mirror, .source = consumer_open(mirror->source, &options)};
-    TABLE_EACH (topic, &mirror->topics, struct mirror_topic)
-        for (int32_t i = 0; i < topic->lane_count; i++)
-            copy.source->assign(copy.source, &topic->lanes[i].span);
+    copy.probing = mirror->wary;
+    bool copied = !copy.probing || settle(&copy, error);
+    copy.probing = false;
+    for (int32_t i = 0; i < mirror->spans.list.count; i++)
+        if (!mirror_lane_at(mirror, i)->away)
+            copy.source->assign(copy.source, &mirror_lane_at(mirror, i)->span);
     /* A start moves only over what is committed, so the second time is for that. */
-    bool copied = pump(&copy, until_ms, error) && settle(&copy, error) && settle(&copy, error);
+    copied = copied && pump(&copy, until_ms, error) && settle(&copy, error) && settle(&copy, error);
     LIST_EACH (shipment, &copy.shipments, struct shipment, link)
         free_shipment(&copy, shipment);
     copy.source->close(copy.source);

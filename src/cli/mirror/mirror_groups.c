@@ -8,7 +8,8 @@ static void find_news(const struct mirror *mirror, const struct bookmarks *their
 {
     ARRAY_EACH (each, theirs->list) {
         const struct mirror_topic *topic = table_get(&mirror->topics, slice_text(each->topic));
-        if (topic == NULL || each->partition < 0 || each->partition >= topic->lane_count)
+        if (topic == NULL || each->partition < 0 || each->partition >= topic->lane_count ||
+            topic->lanes[each->partition].away)
             continue;
         /* One that is behind repeats records. One that is ahead would pass over some. */
         int64_t offset = MIN(each->offset, topic->lanes[each->partition].sent_offset);
