@@ -71,6 +71,21 @@ setup() {
     assert_fails 1 'plain.gz: it is not in gzip format' mq-produce t plain.gz
 }
 
+@test "so it is with zstd and lz4" {
+    for pair in zstd:zst lz4:lz4; do
+        program=${pair%:*} ending=${pair#*:}
+        { seq 200000 | "$program" -1 && seq 200001 200002 | "$program"; } >"in.$ending"
+        mq-produce "$program" "in.$ending"
+        mq-consume "$program" | cmp - <(seq 200002)
+        head -c -3 "in.$ending" >"short.$ending"
+        assert_fails 1 "the $program data is cut short" mq-produce t "short.$ending"
+        seq 1000 >"plain.$ending"
+        assert_fails 1 "$program" mq-produce t "plain.$ending"
+    done
+    echo 1 | zstd --long=30 >greedy.zst
+    assert_fails 1 'more than 128 MiB' mq-produce t greedy.zst
+}
+
 @test "-0, -D and --whole choose other boundaries" {
     printf 'a\nb\0c' | mq-produce -0 t
     printf 'd\r\n\r\ne\r\nf\r\n\r\n' | mq-produce -D '\r\n\r\n' t

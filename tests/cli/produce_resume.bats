@@ -247,6 +247,112 @@ position_of() {
     assert_shipped 2 3
 }
 
+@test "and it is a doubt if only compressed copies are left, unless an older one vouches for them" {
+    # rotate: keeps two generations, and begins an empty log.
+    rotate() {
+        [[ ! -e app.log.1.gz ]] || mv app.log.1.gz app.log.2.gz
+        gzip <app.log >app.log.1.gz
+        : >next
+        [[ $way == copytruncate ]] || mv next app.log
+        : >app.log
+    }
+    : >app.log
+    for way in rename copytruncate; do
+        ship
+        for line in lost "$way 1" "$way 2"; do
+            echo "$line" >>app.log
+            rotate
+        done
+        run -3 mq-produce --resume web t app.log
+        assert_output --regexp 'app.log was empty when last seen.*app.log.2.gz came next'
+        echo "$way 3" >>app.log
+        rotate
+        ship
+    done
+    assert_shipped {rename,copytruncate}\ {1..3}
+}
+
+@test "a generation that was never seen and has an odd name is reported, and its neighbours are not" {
+    echo 1 >app.log
+    echo a >app.log.err
+    ship
+    cp app.log app.log.bak
+    mv app.log app.log.1
+    gzip -c app.log.err >app.log.err.1.gz
+    echo 2 >app.log
+    ship
+    for name in app.log.old app.log-saved.gz app.log.1.zip; do
+        mv app.log "before-$name.txt"
+        echo unseen >app.log
+        [[ $name != *.gz ]] || gzip -c <<<unseen >app.log
+        mv app.log "$name"
+        echo "$name" >app.log
+        run -3 mq-produce --resume web t app.log
+        assert_output --partial "$name may hold lines of $PWD/app.log"
+        ship
+        rm "$name"
+    done
+    assert_shipped 1 2 app.log.old app.log-saved.gz app.log.1.zip
+}
+
+@test "a short log that is compressed to an odd name which a glob takes in is not shipped again" {
+    mkdir logs
+    echo 1 >logs/app.log
+    ship 'logs/*'
+    echo 2 >>logs/app.log
+    gzip <logs/app.log >logs/a.gz
+    : >logs/app.log
+    ship 'logs/*'
+    echo 3 >>logs/app.log
+    ship 'logs/*'
+    gzip <logs/app.log >logs/b.gz
+    ship 'logs/*'
+    ship 'logs/*'
+    echo 4 >logs/app.log
+    ship 'logs/*'
+    assert_shipped {1..4}
+}
+
+@test "generations are shipped once and in order, if rotation uses zstd or lz4" {
+    for pair in zstd:zst lz4:lz4; do
+        program=${pair%:*}
+        printf '%s\n' "$PWD/$program.log {" rotate\ 9 compress create "compressext .${pair#*:}" \
+            "compresscmd $(command -v "$program")" 'compressoptions -c' '}' >rotation
+        for i in {1..6}; do
+            echo "$i" >>"$program.log"
+            ((i % 3 != 1)) || mq-produce --resume web "$program" "$program.log"
+            logrotate --force --state state rotation
+        done
+        mq-produce --resume web "$program" "$program.log"
+        assert_prints "$(seq 6)" mq-consume "$program"
+    done
+}
+
+@test "with xz or bzip2, a generation that is compressed before it was shipped is reported" {
+    for pair in xz:xz bzip2:bz2; do
+        program=${pair%:*} log=${pair%:*}.log
+        printf '%s\n' "$PWD/$log {" rotate\ 9 compress delaycompress create \
+            "compressext .${pair#*:}" "compresscmd $(command -v "$program")" '}' >rotation
+        for i in {1..6}; do
+            echo "$i" >>"$log"
+            ((i > 4)) || mq-produce --resume web "$program" "$log*"
+            logrotate --force --state state rotation
+        done
+        run -3 mq-produce --resume web "$program" "$log*"
+        assert_output --regexp "$log.2.${pair#*:} may hold lines .* only gzip"
+        assert_prints "$(seq 4 && echo 6)" mq-consume "$program"
+    done
+}
+
+@test "a plain file that is renamed as if it were compressed is reported, and the run ends" {
+    echo 1 >app.log
+    ship
+    mv app.log app.log.1.gz
+    echo 2 >app.log
+    run -3 timeout "$WAIT_SECONDS" mq-produce --resume web t app.log
+    assert_shipped 1 2
+}
+
 @test "a damaged rotated file is named, and gives up what it can" {
     echo 0 >app.log
     ship

@@ -10,7 +10,7 @@
 #include "cli/consume/render.h"
 #include "cli/escapes.h"
 #include "cli/grant.h"
-#include "cli/produce/gunzip.h"
+#include "cli/produce/expander.h"
 #include "cli/produce/intake.h"
 #include "cli/produce/splitter.h"
 #include "cli/settings.h"
@@ -281,10 +281,10 @@ static void try_gzip(struct slice text)
     lseek(fd, 0, SEEK_SET);
     struct process *process = process_start(machine_add("m"));
     world_enter(process);
-    struct gunzip *gunzip = gunzip_open(process_loop(process), fd);
-    while (gunzip_read(gunzip, &bytes, &error) && bytes.size > 0)
+    struct expander *expander = expander_open(process_loop(process), fd, packing_of("fuzzed.gz"));
+    while (expander_read(expander, &bytes, &error) && bytes.size > 0)
         bytes.size = 0;
-    gunzip_close(gunzip);
+    expander_close(expander);
     buffer_free(&bytes);
     world_enter(NULL);
     close(fd);

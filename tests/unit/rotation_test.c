@@ -69,7 +69,8 @@ void notice(const char *text, ...)
 {
     va_list arguments;
     va_start(arguments, text);
-    if (strstr(text, "hole") == NULL)
+    /* The files alone cannot show that this doubt is groundless. */
+    if (strstr(text, "hole") == NULL && strstr(text, "was empty when last seen") == NULL)
         vsnprintf(world.loss, sizeof world.loss, text, arguments);
     va_end(arguments);
 }
@@ -437,6 +438,7 @@ TEST(rotated_names_lead_back_to_their_log)
 {
     check_stem("/l/app.log.1", "/l/app.log");
     check_stem("/l/app.log.12.gz", "/l/app.log");
+    check_stem("/l/app.log.3.zst", "/l/app.log");
     check_stem("/l/app.log.gz", "/l/app.log");
     check_stem("/l/app.log-20270102.gz", "/l/app.log");
     check_stem("/l/0.log.20270102-101500", "/l/0.log");

@@ -132,7 +132,7 @@ static bool mend_in_place(const struct recovery *recovery, struct slice lacking,
     return mended;
 }
 
-/* A gzipped file is left as it is. The rest of its torn record is an append of its own. */
+/* A compressed file is left as it is. The rest of its torn record is an append of its own. */
 static bool mend_in_next_file(const struct recovery *recovery, struct piece *torn,
                               struct slice lacking, struct bookmarks *settled, struct error *error)
 {

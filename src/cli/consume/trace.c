@@ -15,7 +15,7 @@ struct candidate {
     struct path path;
     struct stat status;
     bool original; /* it has the inode */
-    bool packed;
+    const struct packing *packed;
     bool current; /* it has the name */
     struct buffer head;
     struct buffer around; /* the print, and what follows it */
@@ -84,7 +84,7 @@ static bool weigh(struct search *search, const struct candidate *candidate, stru
     if (fits && (search->certain || (int64_t)remains.size > trace->written_bytes)) {
         trace->site = candidate->path;
         trace->inode = candidate->status.st_ino;
-        trace->packed = candidate->packed;
+        trace->packed = candidate->packed != NULL;
         trace->written_bytes = (int64_t)remains.size;
     }
     return true;
@@ -108,7 +108,7 @@ static bool examine(struct search *search, const char *name, bool originals, str
                                   .current = strcmp(name, search->name) == 0};
     if (stat(candidate.path.text, &candidate.status) != 0 || !S_ISREG(candidate.status.st_mode))
         return true;
-    candidate.packed = !candidate.current && content_name_is_packed(name);
+    candidate.packed = candidate.current ? NULL : packing_of(name);
     candidate.original = candidate.status.st_ino == target->inode && !candidate.packed;
     bool akin = is_akin(candidate.path.text, search->own.text) &&
                 outfile_changed_ns(&candidate.status) >= target->since_ns;

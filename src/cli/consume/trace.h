@@ -1,5 +1,5 @@
 /* Finding how much of an interrupted append was written, wherever its file has gone since: under
- * its name, renamed within its directory, or copied or gzipped to a rotated name. */
+ * its name, renamed within its directory, or copied or compressed to a rotated name. */
 #pragma once
 
 #include "base/file.h"

@@ -1,6 +1,6 @@
 #include "cli/produce/content.h"
 
-#include "cli/produce/gunzip.h"
+#include "cli/produce/expander.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,12 +33,6 @@ bool content_stamp(int fd, const char *path, struct content_stamp *stamp)
     return true;
 }
 
-bool content_name_is_packed(const char *path)
-{
-    size_t length = strlen(path);
-    return length > 3 && strcmp(path + length - 3, ".gz") == 0;
-}
-
 static size_t read_plain(struct content *content, int64_t from, size_t size, struct buffer *out)
 {
     size_t done = 0;
@@ -61,9 +55,9 @@ static int64_t unpacked_end(const struct content *content)
 /* False at the end. */
 static bool unpack_more(struct content *content)
 {
-    if (content->gunzip == NULL) {
+    if (content->expander == NULL) {
         lseek(content->fd, 0, SEEK_SET);
-        content->gunzip = gunzip_open(content->loop, content->fd);
+        content->expander = expander_open(content->loop, content->fd, content->packed);
         content->failed = false;
     }
     size_t stale = content->unpacked.size - MIN(content->unpacked.size, (size_t)LOOK_BACK_BYTES);
@@ -71,7 +65,7 @@ static bool unpack_more(struct content *content)
         buffer_discard(&content->unpacked, stale);
     content->unpacked_from += (int64_t)stale;
     size_t before = content->unpacked.size;
-    content->failed = !gunzip_read(content->gunzip, &content->unpacked, &content->failure);
+    content->failed = !expander_read(content->expander, &content->unpacked, &content->failure);
     return content->unpacked.size > before;
 }
 
@@ -108,8 +102,16 @@ int64_t content_measure(struct content *content)
     return unpacked_end(content);
 }
 
-bool content_claims_size(const struct content *content, int64_t size)
+bool content_claims_size(struct content *content, int64_t size)
 {
+    if (!content->packed->ends_with_size) {
+        if (content->whole_size == 0) {
+            int64_t measured = content_measure(content);
+            content->whole_size = content->failed ? -1 : measured;
+            content_rest(content);
+        }
+        return content->whole_size == size;
+    }
     struct stat status;
     uint32_t low_bits;
     return fstat(content->fd, &status) == 0 &&
@@ -137,8 +139,8 @@ int64_t content_skip_hole(struct content *content, int64_t from)
 
 void content_rest(struct content *content)
 {
-    gunzip_close(content->gunzip);
-    content->gunzip = NULL;
+    expander_close(content->expander);
+    content->expander = NULL;
     buffer_free(&content->unpacked);
     content->unpacked_from = 0;
 }

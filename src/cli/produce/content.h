@@ -1,10 +1,11 @@
-/* A file's bytes by their offset, unpacked if it is gzipped.
+/* A file's bytes by their offset, unpacked if it is compressed.
  *
  * A failure is remembered, and until the caller looks it passes for the end of the file. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/loop.h"
+#include "cli/produce/packing.h"
 
 /* What changes when a file does. */
 struct content_stamp {
@@ -28,27 +29,27 @@ static inline bool content_same_file(const struct content_stamp *a, const struct
 /* Set the first three members and zero the rest. */
 struct content {
     struct loop *loop;
-    int fd; /* its own; or -1 */
-    bool packed;
+    int fd;                       /* its own; or -1 */
+    const struct packing *packed; /* or NULL */
 
-    struct gunzip *gunzip;
+    struct expander *expander;
     struct buffer unpacked; /* the latest bytes from it */
     int64_t unpacked_from;
+    int64_t whole_size; /* once it has been measured for a claim; -1 if it is not whole */
     bool failed;
     struct error failure;
 };
 
-bool content_name_is_packed(const char *path);
-
-/* Appends `size` bytes, or fewer at the end, and returns how many. In a gzipped file it is
+/* Appends `size` bytes, or fewer at the end, and returns how many. In a compressed file it is
  * quick to go forward or a little way back. */
 size_t content_read(struct content *content, int64_t from, size_t size, struct buffer *out);
 
-/* How many bytes there are now. A gzipped file is read through. */
+/* How many bytes there are now. A compressed file is read through. */
 int64_t content_measure(struct content *content);
 
-/* Whether a gzipped file says that it holds so many bytes, as a whole one does at its end. */
-bool content_claims_size(const struct content *content, int64_t size);
+/* Whether a compressed file is whole, and holds so many bytes. Gzip's own word is taken for that,
+ * and the others are read through. */
+bool content_claims_size(struct content *content, int64_t size);
 
 /* The offset of the first byte from `from` on that is not NUL, or else of the end. */
 int64_t content_skip_hole(struct content *content, int64_t from);

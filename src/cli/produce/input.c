@@ -1,7 +1,6 @@
 #include "cli/produce/input.h"
 
-#include "cli/produce/content.h"
-#include "cli/produce/gunzip.h"
+#include "cli/produce/expander.h"
 #include "cli/progress.h"
 #include "cli/watch.h"
 
@@ -49,7 +48,7 @@ static void wake(void *owner)
 
 bool input_open(struct input *input, const char *path, struct loop *loop, struct error *error)
 {
-    bool packed = content_name_is_packed(path);
+    const struct packing *packed = packing_of(path);
     *input = (struct input){.name = "standard input", .fd = STDIN_FILENO, .left_bytes = -1};
     if (!is_standard(path)) {
         input->name = path;
@@ -59,7 +58,7 @@ bool input_open(struct input *input, const char *path, struct loop *loop, struct
             return error_system(error, "cannot read %s", path);
     }
     if (packed)
-        input->gunzip = gunzip_open(loop, input->fd);
+        input->expander = expander_open(loop, input->fd, packed);
     else
         input->watch = watch_open(loop, input->fd, EPOLLIN, wake, loop);
     if (input->watch && fcntl(input->fd, F_GETPIPE_SZ) < READ_BYTES)
@@ -69,7 +68,7 @@ bool input_open(struct input *input, const char *path, struct loop *loop, struct
 
 void input_close(struct input *input)
 {
-    gunzip_close(input->gunzip);
+    expander_close(input->expander);
     watch_close(input->watch);
     if (input->fd != STDIN_FILENO)
         close(input->fd);
@@ -108,13 +107,13 @@ enum input_status input_read(struct input *input, struct buffer *out, struct err
 {
     if (input->left_bytes == 0)
         return INPUT_STOPPED;
-    if (input->gunzip == NULL)
+    if (input->expander == NULL)
         return read_plain(input, out, error);
     size_t before = out->size;
     int64_t position = lseek(input->fd, 0, SEEK_CUR);
     progress_add(position - input->packed_bytes);
     input->packed_bytes = position;
-    if (gunzip_read(input->gunzip, out, error))
+    if (expander_read(input->expander, out, error))
         return out->size > before ? INPUT_BYTES : INPUT_END;
     error_prefix(error, "cannot read %s", input->name);
     return INPUT_FAILED;

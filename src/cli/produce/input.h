@@ -15,10 +15,10 @@ enum input_status {
 struct input {
     const char *name; /* for messages */
     int fd;
-    struct watch *watch;   /* unless reading never waits */
-    struct gunzip *gunzip; /* if its name ends in .gz */
-    int64_t packed_bytes;  /* that have been read of it */
-    int64_t left_bytes;    /* once stopped; else -1 */
+    struct watch *watch;       /* unless reading never waits */
+    struct expander *expander; /* if its name says that it is compressed */
+    int64_t packed_bytes;      /* that have been read of it */
+    int64_t left_bytes;        /* once stopped; else -1 */
 };
 
 /* Whether it could be read, found out without opening it. "-" is standard input. */

@@ -1,6 +1,7 @@
 #include "cli/produce/rotation.h"
 
-#include "cli/produce/content.h"
+#include "base/memory.h"
+#include "cli/produce/packing.h"
 
 #include <ctype.h>
 
@@ -39,8 +40,8 @@ int rotation_read(const char *path, struct arena *arena,
                   struct rotation readings[ROTATION_READINGS_MAX])
 {
     const char *name = strrchr(path, '/') + 1;
-    bool packed = content_name_is_packed(name);
-    const char *end = name + strlen(name) - (packed ? strlen(".gz") : 0);
+    const struct packing *packed = packing_of(name);
+    const char *end = name + strlen(name) - (packed ? strlen(packed->ending) : 0);
     int count = read_labels(path, end, SLICE_NULL, arena, readings, 0);
     const char *dot = memrchr(name, '.', (size_t)(end - name));
     if (count == 0 && dot)
@@ -64,4 +65,12 @@ int rotation_compare(struct slice a, struct slice b)
     memory_free(a_text);
     memory_free(b_text);
     return order;
+}
+
+bool rotation_skips(struct slice older, struct slice newer)
+{
+    int64_t numbers[2];
+    return older.size > 0 && newer.size > 0 && !is_date(older) && !is_date(newer) &&
+           slice_to_int64(slice_after(older, 1), &numbers[0]) &&
+           slice_to_int64(slice_after(newer, 1), &numbers[1]) && numbers[0] - numbers[1] > 1;
 }

@@ -1,5 +1,5 @@
 /* The names that rotation gives a log: app.log.2, app.log-20270102, app.2.log or
- * app-2027-01-02.log, each with or without .gz. */
+ * app-2027-01-02.log, each with or without a compressor's ending. */
 #pragma once
 
 #include "base/arena.h"
@@ -19,3 +19,6 @@ int rotation_read(const char *path, struct arena *arena,
 
 /* Orders two labels of one stem, the older first. The null label is the log itself. */
 int rotation_compare(struct slice a, struct slice b);
+
+/* Whether two labels count generations, and leave one out between them. */
+bool rotation_skips(struct slice older, struct slice newer);

@@ -1,6 +1,7 @@
 /* Fitting a follower's tracks to the files as they are now. */
 #include "base/clock.h"
 #include "base/notice.h"
+#include "cli/ship/doubts.h"
 #include "cli/ship/follower.h"
 #include "cli/ship/match.h"
 
@@ -14,9 +15,6 @@
 
 /* A log that was deleted after so long a silence has most likely lost nothing. */
 #define RETIRED_MS HOUR_MS
-
-/* File times lag the clock by a tick, or are rounded to seconds. */
-#define FILE_TIME_SLACK_MS (2 * SECOND_MS)
 
 /* How far back from a file's end the start of its last record is looked for. */
 #define LAST_RECORD_BYTES MIB
@@ -103,7 +101,7 @@ static bool is_history(const struct fitting *fitting, const struct sighting *fil
     if (follower->surveyed_ms == 0)
         return unasked || follower->start_at_end;
     return unasked && !has(&fitting->known, slice_text(file->origin)) &&
-           file->stamp.modified_ns / 1000000 < follower->surveyed_ms - FILE_TIME_SLACK_MS;
+           file->stamp.modified_ns / 1000000 < follower->surveyed_ms - SURVEY_TIME_SLACK_MS;
 }
 
 /* An archive is not unpacked just to find its end. */
@@ -196,11 +194,13 @@ static void settle_in(struct follower *follower, struct track *track, struct sig
                           content_claims_size(&file->content, trail->mark.position);
         more = !trail->finished;
     }
+    bool copy =
+        trail->role == TRAIL_COPY && !more && (file->kind != SIGHTING_LIVE || file->content.packed);
     track_place(track, file->kind == SIGHTING_STRAY ? trail_text(trail->origin) : file->origin,
                 file->path,
-                file->kind == SIGHTING_LIVE          ? TRAIL_LIVE
-                : trail->role == TRAIL_COPY && !more ? TRAIL_COPY
-                                                     : TRAIL_ROTATED);
+                copy                          ? TRAIL_COPY
+                : file->kind == SIGHTING_LIVE ? TRAIL_LIVE
+                                              : TRAIL_ROTATED);
     track->home = file;
     track->dormant = false;
     if (track->tailer == NULL)
@@ -257,7 +257,7 @@ static void mourn(struct fitting *fitting, const struct track *track)
     bool emptied = successor && trail_same_file(trail, &successor->stamp);
     bool retired = successor == NULL &&
                    trail->modified_ns / 1000000 + RETIRED_MS < fitting->follower->surveyed_ms;
-    /* With nothing shipped there is nothing to know it by, and its gzipped copy passes for new. */
+    /* With nothing shipped, its compressed copy passes for new; doubts.c weighs that. */
     const struct sighting *unseen = table_get(&fitting->unseen, trail->origin);
     if (trail->mark.position == 0 && unseen && unseen->content.packed)
         return;
@@ -284,6 +284,22 @@ static void mourn_unseen(struct fitting *fitting)
         notice("%s was rotated several times unseen: any generations between the last one seen "
                "and %s are lost",
                file->origin, next->path);
+    }
+}
+
+static void tell_doubts(struct fitting *fitting)
+{
+    ARRAY_EACH (file, fitting->survey.files) {
+        fitting->follower->losses += file->doubt != DOUBT_NONE;
+        if (file->doubt == DOUBT_STRANGER)
+            notice("%s may hold lines of %s that were never seen; it is not shipped, since %s",
+                   file->path, file->origin,
+                   packing_is_beyond_us(file->path) ? "only gzip, zstd and lz4 can be unpacked"
+                                                    : "rotation gives no such name");
+        else if (file->doubt == DOUBT_GAP)
+            notice("%s was empty when last seen, and nothing shows that %s came next: any "
+                   "generations before that one are lost",
+                   file->origin, file->path);
     }
 }
 
@@ -323,7 +339,7 @@ static void note_copies(struct fitting *fitting)
     }
 }
 
-/* A deleted file counts as the oldest, unless its gzipped copy shows its place. */
+/* A deleted file counts as the oldest, unless its compressed copy shows its place. */
 static void arrange_turns(struct fitting *fitting)
 {
     struct follower *follower = fitting->follower;
@@ -355,6 +371,7 @@ static void apply(struct fitting *fitting)
     note_copies(fitting);
     arrange_turns(fitting);
     mourn_unseen(fitting);
+    tell_doubts(fitting);
     ARRAY_EACH (track, follower->tracks.list)
         if ((*track)->home == NULL && !(*track)->dropped)
             give_up(fitting, *track);
@@ -381,6 +398,7 @@ bool follower_survey(struct follower *follower, struct error *error)
         add_held_files(&fitting);
         post_guards(&fitting);
         match_survey(&fitting.survey, &follower->tracks);
+        doubts_raise(&fitting.survey, &follower->tracks, follower->surveyed_ms);
         done = prepare(&fitting, error) && check_steady(&fitting, &steady, error);
     }
     if (done && steady)

@@ -1,5 +1,7 @@
 #include "cli/ship/match.h"
 
+#include "base/clock.h"
+
 #include <stdlib.h>
 
 /* Content that agrees for so long is the same, wherever it lies. Less may be a mere banner. */
@@ -76,9 +78,9 @@ static void match_inodes(struct survey *survey, const struct tracks *tracks)
 static bool is_packed_twin(const struct sighting *plain, const struct sighting *packed)
 {
     size_t length = strlen(plain->path);
-    return !plain->nameless && !packed->nameless &&
+    return !plain->nameless && !packed->nameless && packed->content.packed &&
            strncmp(plain->path, packed->path, length) == 0 &&
-           strcmp(packed->path + length, ".gz") == 0;
+           strcmp(packed->path + length, packed->content.packed->ending) == 0;
 }
 
 /* A generation that happens to open as another does is no copy of it, and the times show that:
@@ -109,17 +111,39 @@ static struct slice head_of(struct survey *survey, struct sighting *file)
     return buffer_slice(&file->head);
 }
 
-/* Marks the copy's end, unless gzip is still at work on it. */
+static bool opens_alike(struct survey *survey, struct sighting *copy, struct sighting *original)
+{
+    struct slice head = head_of(survey, copy);
+    struct slice other = head_of(survey, original);
+    return head.size <= other.size && slice_equal(head, slice_make(other.data, head.size));
+}
+
+/* Whether the original agrees with a mark at that place in `source`. */
+static bool agrees_up_to(struct survey *survey, struct sighting *source, int64_t size,
+                         struct sighting *original, struct trail_mark *mark)
+{
+    *mark = trail_mark_at(&source->content, size);
+    content_rest(&source->content);
+    return agrees(survey, &(struct trail){.mark = *mark}, original, INT64_MAX);
+}
+
+bool match_is_contained(struct survey *survey, struct sighting *file, struct sighting *other)
+{
+    return opens_alike(survey, file, other) && file->open_error == 0 &&
+           agrees_up_to(survey, file, content_measure(&file->content), other,
+                        &(struct trail_mark){0});
+}
+
+/* Marks the copy's end, unless the compressor is still at work on it. */
 static bool is_copy(struct survey *survey, struct sighting *copy, struct sighting *original)
 {
     if (copy == original || original->original || !times_allow_copy(copy, original))
         return false;
     bool twins = is_packed_twin(original, copy);
-    struct slice head = head_of(survey, copy);
-    struct slice other = head_of(survey, original);
+    bool alike = opens_alike(survey, copy, original);
     if (copy->open_error || original->open_error) /* gzip gives out rights when it has finished */
         return twins && !original->open_error;
-    if (head.size > other.size || !slice_equal(head, slice_make(other.data, head.size)))
+    if (!alike)
         return false;
     /* Unpacking a large log would hold up the lines of the next. */
     bool whole =
@@ -130,10 +154,7 @@ static bool is_copy(struct survey *survey, struct sighting *copy, struct sightin
         return true;
     struct sighting *source = whole ? original : copy;
     int64_t size = whole ? original->stamp.size : content_measure(&copy->content);
-    struct trail ending = {.mark = trail_mark_at(&source->content, size)};
-    content_rest(&source->content);
-    copy->mark = ending.mark;
-    copy->remarked = agrees(survey, &ending, original, INT64_MAX);
+    copy->remarked = agrees_up_to(survey, source, size, original, &copy->mark);
     return copy->remarked;
 }
 
@@ -154,6 +175,29 @@ static void find_copies(struct survey *survey)
     }
 }
 
+/* An archive under a name of its own is no log that anyone writes to. Unless a trail leads to it,
+ * it may be a copy of any log that is being shipped. */
+static bool is_loose_archive(const struct sighting *file)
+{
+    return is_free(file) && file->kind == SIGHTING_LIVE && file->content.packed;
+}
+
+/* One that gives no byte is a copy of anything while it may be being written, but not for good. */
+static void find_loose_copies(struct survey *survey)
+{
+    ARRAY_EACH (file, survey->files) {
+        if (!is_loose_archive(file) ||
+            (head_of(survey, file).size == 0 &&
+             clock_wall_ms() - file->stamp.changed_ns / 1000000 > MINUTE_MS))
+            continue;
+        ARRAY_EACH (other, survey->files)
+            if (!file->original && other->track && !other->content.packed && !other->nameless &&
+                is_copy(survey, file, other))
+                file->original = other;
+        file->remarked &= file->head.size > 0;
+    }
+}
+
 static bool has_copy(const struct survey *survey, const struct sighting *original)
 {
     ARRAY_EACH (file, survey->files)
@@ -162,7 +206,8 @@ static bool has_copy(const struct survey *survey, const struct sighting *origina
     return false;
 }
 
-/* A deleted file that we hold open may have been gzipped under a name that does not lead back. */
+/* A deleted file that we hold open may have been compressed under a name that does not lead back.
+ */
 static void find_far_copies(struct survey *survey)
 {
     ARRAY_EACH (held, survey->files) {
@@ -201,8 +246,11 @@ static bool moved(struct survey *survey, const struct trail *trail, struct sight
 {
     const char *name = strrchr(trail_text(trail->origin), '/');
     bool renamed = file->label.data && strcmp(strrchr(file->stem, '/'), name) == 0;
-    bool plausible =
-        same_log(trail, file) ? trail->role == TRAIL_LIVE || file->kind != SIGHTING_LIVE : renamed;
+    bool archived = is_loose_archive(file) && file->stamp.born_ns >= trail->born_ns &&
+                    file->stamp.modified_ns >= trail->modified_ns;
+    bool plausible = same_log(trail, file)
+                         ? trail->role == TRAIL_LIVE || file->kind != SIGHTING_LIVE
+                         : renamed || archived;
     return (plausible || trail->mark.position >= TELLING_BYTES) &&
            (!(trail->skipped || trail->finished) || trail->size == file->stamp.size ||
             !file->content.packed) &&
@@ -338,6 +386,7 @@ void match_survey(struct survey *survey, const struct tracks *tracks)
 {
     match_inodes(survey, tracks);
     find_copies(survey);
+    find_loose_copies(survey);
     match_contents(survey, tracks);
     prefer_copies(survey, tracks);
     find_far_copies(survey);

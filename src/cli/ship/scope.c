@@ -1,6 +1,7 @@
 #include "cli/ship/scope.h"
 
 #include "base/buffer.h"
+#include "cli/produce/packing.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -62,21 +63,11 @@ void scope_free(struct scope *scope)
     arena_free(&scope->arena);
 }
 
-/* Its bytes are no lines, and a glob that takes in rotated files does not mean it. */
-static bool cannot_unpack(const char *path)
-{
-    static const char *const endings[] = {".xz", ".bz2", ".zst", ".lz4", ".zip"};
-    const char *dot = strrchr(path, '.');
-    for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
-        if (strcmp(dot, endings[i]) == 0)
-            return true;
-    return false;
-}
-
+/* A glob that takes in rotated files does not mean those whose bytes are no lines. */
 int32_t scope_find(const struct scope *scope, const char *path)
 {
     const struct scope_operand *found = table_get(&scope->paths, slice_text(path));
-    if (found == NULL && scope->has_globs && !cannot_unpack(path))
+    if (found == NULL && scope->has_globs && !packing_is_beyond_us(path))
         ARRAY_EACH (operand, scope->operands)
             if (!found && !operand->path &&
                 fnmatch(operand->pattern, path, FNM_PATHNAME | FNM_PERIOD) == 0)

@@ -131,7 +131,7 @@ static void consider(struct surveyor *surveyor, const char *path, const struct d
     struct sighting file = {
         .path = path,
         .named = link || scope_find(surveyor->scope, path) >= 0,
-        .content = {.loop = surveyor->loop, .fd = -1, .packed = content_name_is_packed(path)}};
+        .content = {.loop = surveyor->loop, .fd = -1, .packed = packing_of(path)}};
     file.origin = link ? NULL : rotated_from(surveyor, &file, &file.label);
     file.kind = file.origin ? SIGHTING_ROTATED : file.named ? SIGHTING_LIVE : SIGHTING_STRAY;
     if (file.kind != SIGHTING_ROTATED) {

@@ -1,6 +1,7 @@
 /* One look at the files that a shipper was given, and at what rotation has made of them. */
 #pragma once
 
+#include "base/clock.h"
 #include "cli/ship/scope.h"
 #include "cli/ship/track.h"
 
@@ -8,6 +9,13 @@ enum sighting_kind {
     SIGHTING_STRAY,   /* only of use if a trail leads to it */
     SIGHTING_ROTATED, /* by its name, or since it has lost its name while we hold it open */
     SIGHTING_LIVE,
+};
+
+/* Why lines may be lost, though no trail shows it; see doubts.h. */
+enum sighting_doubt {
+    DOUBT_NONE,
+    DOUBT_STRANGER, /* it may be a generation, under a name that does not say so */
+    DOUBT_GAP,      /* generations before it may have come and gone */
 };
 
 struct sighting {
@@ -32,8 +40,12 @@ struct sighting {
     bool history;              /* it is from before the shipper's time */
     bool remarked;             /* its trail is to stand at `mark` */
     struct trail_mark mark;
+    enum sighting_doubt doubt;
     struct buffer head;
 };
+
+/* File times lag the clock by a tick, or are rounded to seconds. */
+#define SURVEY_TIME_SLACK_MS (2 * SECOND_MS)
 
 /* Zeroed is empty. */
 struct survey {

@@ -183,7 +183,7 @@ static bool hand_over(struct tailer *tailer, bool (*drain)(struct feed *, struct
     return !tailer->refused;
 }
 
-/* A gzipped file does not grow, so its last record needs no end, unless the file is damaged. */
+/* A compressed file does not grow, so its last record needs no end, unless the file is damaged. */
 static enum tailer_status finish_packed(struct tailer *tailer, struct error *error)
 {
     if (!tailer->content.failed && !tailer_flush(tailer, true, error))
@@ -229,6 +229,8 @@ enum tailer_status tailer_read(struct tailer *tailer, struct error *error)
     }
     if (status != TAILER_MISLED)
         tailer->moved |= trail_stamp(tailer->trail, &tailer->stamp);
+    else if (tailer->content.packed) /* else every survey would take it on trust, as unchanged */
+        tailer->trail->size = -1;
 
     /* With many files, most are idle. */
     struct splitter *splitter = &tailer->feed.splitter;

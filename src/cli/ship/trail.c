@@ -82,5 +82,5 @@ bool trail_has_more(const struct trail *trail)
 {
     if (trail->skipped || trail->finished)
         return false;
-    return content_name_is_packed(trail_text(trail->path)) || trail->size > trail->mark.position;
+    return packing_of(trail_text(trail->path)) || trail->size > trail->mark.position;
 }
