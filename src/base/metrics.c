@@ -33,7 +33,8 @@ static void make_legible(struct buffer *out, struct slice name)
 {
     for (struct slice part; slice_split(&name, '\\', &part);) {
         text_escape(out, part);
-        bool ambiguous = name.size > 0 && memchr("xnr", name.data[0], 3);
+        bool ambiguous =
+            name.size > 0 && (name.data[0] == 'x' || name.data[0] == 'n' || name.data[0] == 'r');
         if (name.data)
             buffer_append(out, slice_text(ambiguous ? "\\x5c" : "\\"));
     }

@@ -19,7 +19,7 @@ struct broker_options {
     struct address_list coordinators; /* with none, it runs its own */
     bool recover;                     /* for its own coordinator */
     const struct settings *settings;
-    bool times_requests; /* for its metrics; that takes two looks at the clock for each */
+    bool times_requests; /* for its metrics; that takes a look at the clock for each */
     int open_files_max;  /* of segments */
     int connections_max; /* from clients, and to and from other brokers */
 

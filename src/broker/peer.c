@@ -200,6 +200,7 @@ static bool holds_enough(const struct peer *peer)
 static void pump(void *owner)
 {
     struct peer *peer = owner;
+    peer->heard_us = 0;
     if (peer->share.turns_to_yield > 0) {
         peer->share.turns_to_yield--;
         peer_pump_soon(peer);
@@ -322,7 +323,9 @@ static void on_frame(void *owner, struct frame *frame)
     request->broker = peer->broker;
     request->peer = peer;
     request->frame = frame;
-    request->arrived_us = peer->broker->options.times_requests ? clock_steady_us() : 0;
+    if (peer->broker->options.times_requests && peer->heard_us == 0)
+        peer->heard_us = clock_steady_us();
+    request->arrived_us = peer->heard_us;
     peer->held_bytes += frame->size;
     if (frame->size > CHANNEL_SMALL_BYTES)
         peer->share.coming_bytes -= MIN(peer->share.coming_bytes, frame->size);

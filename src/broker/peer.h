@@ -20,6 +20,7 @@ struct peer {
     size_t arena_bytes;   /* in the rest of its requests */
     struct quota_share share;
     int64_t active_ms; /* when a tick last found that it had been used */
+    int64_t heard_us;  /* shared by the requests that come before the next pump; or 0 */
     bool used;
     bool drained; /* since the last tick */
     bool evicted; /* so its requests are dropped */

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --metrics on both daemons, and the sample alerts.
+# shellcheck disable=SC2030,SC2031,SC2119,SC2120 # each test sets PORT; options are optional
 
 load helpers
 load tools
@@ -138,6 +139,24 @@ status_for() {
     stop_nodes 3
     wait_for prints 1 total mq_groups 1 2
     assert_prints '' total "$series" 1 2
+}
+
+@test "a page that waits for a frozen broker comes without that lag, and does not hold up a stop" {
+    PORT=$(free_port)
+    start_coordinator coord --dir coord --set broker.session.timeout.ms=600000
+    add_broker 1 --metrics "127.0.0.1:$PORT"
+    mq-topic create near
+    mq-offsets reset g near --to 0
+    add_broker 2
+    mq-topic create far --assign 2
+    mq-offsets reset g far --to 0
+    wait_for prints 0 metric 'mq_group_lag_records{group="g",topic="far"}'
+    freeze_nodes 2
+    assert_prints 'mq_group_lag_records{group="g",topic="near"} 0' eval 'scrape | grep ^mq_group_lag'
+    exec {fd}<>"/dev/tcp/127.0.0.1/$PORT"
+    printf 'GET /metrics HTTP/1.1\r\n\r\n' >&"$fd"
+    assert_prints 'HTTP/1.1 400 Bad Request' status_for '\n\n'
+    stop_nodes 1
 }
 
 @test "names are kept from other machines, unless --metrics-names" {

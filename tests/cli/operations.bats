@@ -17,9 +17,9 @@ procedure() {
 
 # More numbers go to the topic "access", and all so far must come back.
 assert_serves() {
-    seq $((SENT + 1)) $((SENT + 1000)) >more
+    seq $((SENT + 1)) $((SENT + 1000)) >fresh
     ((SENT += 1000))
-    at here "mq-produce access $PWD/more"
+    at here "mq-produce access $PWD/fresh"
     at here 'mq-consume access' | cmp - <(seq "$SENT")
 }
 
@@ -180,7 +180,7 @@ grow_to_three() {
     BROKER_PREFIX='unshare --map-root-user --mount sh confined'
     $BROKER_PREFIX true || skip "this user may not make a mount namespace"
     start_broker
-    PAGE_PORTS[here:9092]=${MQ_BROKER##*:}
+    stands_for here:9092 "$MQ_BROKER"
     mq-topic create access --set segment.bytes=2000000
     run -75 mq-produce --timeout 1s access < <(seq -f %0999g 30000)
     cat /dev/zero >"/proc/$BROKER_PID/root/$PWD/broker/ballast" || true

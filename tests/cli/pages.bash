@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2119,SC2120,SC2153 # optional arguments, and helpers.bash's ROOT
 # Runs the commands of the manual as they stand there, on top of helpers.bash.
 #
 # A machine is a directory with its own srv/, etc/ and var/, and each MACHINE:PORT is a free port on
@@ -30,6 +30,11 @@ assert_followed() {
 address_on() {
     PAGE_PORTS[$1:$2]=${PAGE_PORTS[$1:$2]:-$(free_port)}
     ADDRESS=127.0.0.1:${PAGE_PORTS[$1:$2]}
+}
+
+# stands_for MACHINE:PORT ADDRESS: has a server that the test started take that place.
+stands_for() {
+    PAGE_PORTS[$1]=${2##*:}
 }
 
 # localise MACHINE TEXT: sets $LOCALISED.
@@ -121,9 +126,9 @@ stop_on() {
 
 # The rest is what mq-operations(7) does, for more than one file of tests.
 
-# After the source has a topic "t", with the numbers up to 100, of which group "g" has read 40.
+# move_from_kafka SOURCE: which has a topic "t", with the numbers up to 100, of which group "g" has read 40.
 move_from_kafka() {
-    PAGE_PORTS[kafka:9092]=${1##*:}
+    stands_for kafka:9092 "$1"
     at here 'mq-brokerd &'
     follow mq-operations.7 'Moving from Kafka'
     step

@@ -74,11 +74,8 @@ rows() {
     printf '%s\n' '#!/bin/sh' 'cat >batch; grep -q " 13$" batch && exit 65; cat batch >>loaded' >here/load-batch
     chmod +x here/load-batch
     follow mq.7 Pipelines
-    for last in 100 200; do
-        requests 1 "$last" | tail -n +$(($(wc -l <here/var/log/nginx/access.log) + 1)) >more
-        cat more >>here/var/log/nginx/access.log
-        run_commands "${STEPS[0]}"$'\n'"${STEPS[1]}"
-    done
+    run_commands "${STEPS[0]}"$'\n'"${STEPS[1]}"
+    requests 101 200 >>here/var/log/nginx/access.log
     step
     step
     assert_prints "$(failures 1 200)" cat here/failures.log

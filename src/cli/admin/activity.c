@@ -146,7 +146,7 @@ static void take_partitions(struct activity *next, const struct activity *before
 {
     for (int32_t i = 0; i < look->spans.list.count; i++) {
         const struct span *span = &look->spans.list.items[i];
-        if (span->partition == 0)
+        if (i == 0 || span->topic != span[-1].topic)
             *ARRAY_PUSH(next->rows) =
                 begin_row(before, catalog_get(client, slice_text(span->topic)));
         struct activity_row *row = &ARRAY_LAST(next->rows);
