@@ -42,6 +42,14 @@ static void answer(const struct txn *txn, struct shard_call *call)
     shard_answer_as_of(call, txn->serial);
 }
 
+/* A deposed coordinator may not know it, and what it last knew can fit a later transaction of the
+ * same epoch. It cannot commit, so an answer that rests on no write of its own waits for this one.
+ */
+static void confirm(struct txn *txn)
+{
+    txn_write(txn);
+}
+
 static enum kafka_error check_init(const struct txns *txns, const struct txn *txn,
                                    const struct shard_call *call)
 {
@@ -103,7 +111,8 @@ static void init(struct txns *txns, struct txn *txn, struct shard_call *call)
     answer(txn, call);
 }
 
-static void add_all(struct txn *txn, const struct topic_partitions *topics, int32_t count)
+/* Returns whether any was new. */
+static bool add_all(struct txn *txn, const struct topic_partitions *topics, int32_t count)
 {
     bool added = false;
     for (int32_t i = 0; i < count; i++)
@@ -111,6 +120,7 @@ static void add_all(struct txn *txn, const struct topic_partitions *topics, int3
             added |= txn_add_partition(txn, topics[i].name, *index);
     if (added)
         txn_write_ongoing(txn);
+    return added;
 }
 
 static enum kafka_error check_partition(const struct cluster *cluster, struct slice topic,
@@ -145,8 +155,8 @@ static void add_partitions(struct txns *txns, struct txn *txn, struct shard_call
         ARRAY_EACH (partition, topic->partitions)
             if (failed && partition->error_code == KAFKA_NONE)
                 partition->error_code = KAFKA_OPERATION_NOT_ATTEMPTED;
-    if (!failed)
-        add_all(txn, request->topics.items, request->topics.count);
+    if (!failed && !add_all(txn, request->topics.items, request->topics.count))
+        confirm(txn);
     answer(txn, call);
 }
 
@@ -180,6 +190,8 @@ static void enlist(struct txn *txn, struct shard_call *call)
     const struct enlist_request *request = call->request;
     enum kafka_error code = check_holder(txn, request->producer_id, request->producer_epoch);
     if (code != KAFKA_NONE || (code = check_enlisting(txn, request)) != KAFKA_NONE) {
+        if (code == KAFKA_INVALID_TXN_STATE)
+            confirm(txn);
         shard_refuse(call, code);
         return;
     }
@@ -206,6 +218,7 @@ static enum kafka_error decide(struct txn *txn, const struct end_txn_request *re
         txn_decide(txn, request->committed, raises ? RAISE_FOR_HOLDER : RAISE_NONE);
         return KAFKA_NONE;
     }
+    confirm(txn);
     return as_asked && !raises ? KAFKA_NONE : KAFKA_INVALID_TXN_STATE;
 }
 

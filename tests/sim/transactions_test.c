@@ -367,3 +367,23 @@ TEST(on_one_broker_a_commit_takes_four_flushes_and_no_connection_of_its_own)
     CHECK_EQUAL(fleet_broker(1)->broker->couriers.count, 0);
     fleet_end();
 }
+
+TEST(a_deposed_coordinator_does_not_take_a_commit_for_a_retry_of_the_last_one_it_knew)
+{
+    begin();
+    write_value("a");
+    end_at(4, true);
+    world_run(SECOND_MS);
+    node_isolate(fleet_broker(2), true);
+    network_block(fleet.clients, fleet_broker(2)->machine, false);
+    network_block(fleet_broker(2)->machine, fleet.clients, false);
+    AWAIT(fleet_partition(TRANSACTIONS, 0)->leader != 2);
+    write_value("b");
+    struct caller caller = {.version = 4, .timeout_ms = 5 * SECOND_MS};
+    const void *response =
+        caller_await(caller_start(&caller, 2, &end_txn_api, asks_end(&self, true, ARENA)));
+    CHECK(kafka_error_retriable(asks_code(&end_txn_api, response)));
+    caller_hang_up(&caller);
+    end_at(4, true);
+    end("ab");
+}
