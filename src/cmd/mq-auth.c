@@ -180,7 +180,7 @@ SESSION_COMMAND(take_back)
     }
 
 static const struct command *const subcommands[] = {
-    GRANT_COMMAND("allow", allow, "Let USER produce, consume or admin.",
+    GRANT_COMMAND("allow", allow, "Let USER produce, consume, describe or admin.",
                   "mq-auth allow web1 produce 'logs-*' --resume web1\n"
                   "mq-auth allow alice consume 'logs-*' --group 'alice-*'\n"
                   "mq-auth allow ops admin '*'\n"),
