@@ -1,9 +1,13 @@
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/grant.h"
 #include "cluster/access.h"
 #include "cluster/shippers.h"
 #include "record/seal.h"
 #include "unit/test.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* The exchange in RFC 7677, section 3. */
 #define NONCE "rOprNGfwEbeRWgbNEkqO"
@@ -127,21 +131,37 @@ TEST(a_position_belongs_to_one_shipper_of_one_topic)
     CHECK(!shippers_id_owns(id, SLICE_NULL));
 }
 
+static struct seal *seal_with(char digit)
+{
+    char hex[64];
+    int fd = memfd_create("key", 0);
+    CHECK_EQUAL(write(fd, memset(hex, digit, sizeof hex), sizeof hex), sizeof hex);
+    struct seal *seal;
+    struct error error;
+    CHECK_OK(seal_load(path_format("/proc/self/fd/%d", fd).text, &seal, &error));
+    close(fd);
+    return seal;
+}
+
 TEST(a_sealed_value_does_not_open_with_any_bit_changed_or_under_another_key)
 {
-    struct seal seal = {.key = {{1}}};
+    struct seal *seal = seal_with('1');
+    struct seal *other = seal_with('2');
     struct error error;
     struct record sealed = {.key = slice_text("k"), .value = slice_text("plain")};
-    seal_record(&seal, &sealed);
-    struct record record = sealed;
+    seal_record(seal, &sealed);
+    uint8_t *bytes = memory_copy(sealed.value.data, sealed.value.size);
+    struct record record = {.key = sealed.key, .value = slice_make(bytes, sealed.value.size)};
     for (size_t bit = 0; bit < 8 * sealed.value.size; bit++) {
-        seal.sealed.data[bit / 8] ^= (uint8_t)(1 << bit % 8);
-        CHECK(!seal_open_record(&seal, &record, &error));
-        seal.sealed.data[bit / 8] ^= (uint8_t)(1 << bit % 8);
+        bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+        CHECK(!seal_open_record(seal, &record, &error));
+        bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
     }
-    CHECK(!seal_open_record(&seal, &(struct record){.value = sealed.value}, &error));
-    CHECK_OK(seal_open_record(&seal, &record, &error));
+    CHECK(!seal_open_record(seal, &(struct record){.value = record.value}, &error));
+    CHECK(!seal_open_record(other, &record, &error));
+    CHECK_OK(seal_open_record(seal, &record, &error));
     CHECK_TEXT(record.value, "plain");
-    buffer_free(&seal.sealed);
-    buffer_free(&seal.opened);
+    memory_free(bytes);
+    seal_free(seal);
+    seal_free(other);
 }

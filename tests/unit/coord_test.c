@@ -360,7 +360,8 @@ static void move_somewhere(struct dice *dice, struct slice name)
     struct alter_reassignments_request_partition partition = {
         0, {ids, dice_one_in(dice, 3) ? WIRE_NULL_ARRAY : 2, 0}};
     struct alter_reassignments_request_topic topic = {name, {&partition, 1, 0}};
-    call(1, &alter_reassignments_api, &(struct alter_reassignments_request){0, {&topic, 1, 0}});
+    call(1, &alter_reassignments_api,
+         &(struct alter_reassignments_request){.topics = {&topic, 1, 0}});
 }
 
 static void change_something(struct dice *dice)
