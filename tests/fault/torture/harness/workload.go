@@ -32,12 +32,13 @@ type plan struct {
 	settings   []string
 }
 
+// Few segments keep the checks after each storm quick. The ledger stands for those with many.
 var forever = []string{"retention.ms=-1", "segment.bytes=262144", "segment.ms=604800000"}
 
 var plans = []plan{
 	{history.Topic{Name: singles}, 4, forever},
 	{history.Topic{Name: mixed}, 3, forever},
-	{history.Topic{Name: ledger}, 2, forever},
+	{history.Topic{Name: ledger}, 2, []string{"retention.ms=-1", "segment.ms=5000"}},
 	{history.Topic{Name: ourCopy, CopyOf: mixed}, 2, forever},
 	{history.Topic{Name: theirCopy, CopyOf: mixed}, 2, forever},
 	// A leader counts what it has not yet committed, and that may be cut off.
