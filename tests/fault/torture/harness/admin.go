@@ -38,9 +38,15 @@ func table(arguments ...string) (rows []row, text string, status int) {
 	return rows, text, status
 }
 
-func describe() []row {
-	rows, _, _ := table("mq-topic", "describe")
-	return rows
+// describe asks until it knows the offsets of every partition, and returns what it has by the limit.
+func describe(limit time.Duration) (rows []row, complete bool) {
+	lacksOffsets := func(r row) bool { return r.Start == nil || r.End == nil }
+	complete = await(limit, func() bool {
+		var status int
+		rows, _, status = table("mq-topic", "describe")
+		return status == 0 && !slices.ContainsFunc(rows, lacksOffsets)
+	})
+	return slices.DeleteFunc(rows, lacksOffsets), complete
 }
 
 func allBrokersAreUp() bool {
@@ -71,16 +77,14 @@ func whatLacks() string {
 }
 
 // compareReplicas reads the brokers' files itself, so as not to rely on mq-replicate verify alone.
-func compareReplicas(rows []row, mustBeWhole bool) {
+func compareReplicas(limit time.Duration, mustBeWhole bool) {
+	rows, complete := describe(limit)
+	if !complete {
+		complain(history.Stuck, "some partitions do not tell where they end")
+	}
 	for _, r := range rows {
 		i := slices.IndexFunc(plans, func(p plan) bool { return p.Name == r.Topic })
 		if i < 0 || !plans[i].KeepsAll() {
-			continue
-		}
-		if r.End == nil {
-			if mustBeWhole {
-				complain(history.Stuck, "%v has no end", r.partition())
-			}
 			continue
 		}
 		var replicas []history.Replica
@@ -168,19 +172,17 @@ func readEverything() *history.Reading {
 	if start("final reading", cmd).status() != 0 {
 		return nil
 	}
+	rows, complete := describe(0)
+	if !complete {
+		return nil
+	}
 	var trimmed, written int64
-	for _, r := range describe() {
-		if r.Start == nil || r.End == nil {
-			return nil
-		}
+	for _, r := range rows {
 		final.Starts[r.partition()] = *r.Start
 		trimmed += *r.Start
 		if r.Topic == compacted {
 			written += *r.End
 		}
-	}
-	if len(final.Starts) == 0 {
-		return nil
 	}
 	cleaned = fmt.Sprintf("%d offsets trimmed, %d compacted to %d", trimmed, written, left[compacted])
 	return final

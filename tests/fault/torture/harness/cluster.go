@@ -45,6 +45,7 @@ type daemon struct {
 	claim         sync.Mutex // held by whoever starts, stops or pauses it; guards what follows
 	process       *process
 	errorsAtStart int
+	spoiled       int // times that its disk was damaged
 }
 
 var brokers, coordinators, members, daemons []*daemon
@@ -148,6 +149,8 @@ func (d *daemon) judgeEnd(allowed ...int) {
 	switch {
 	case slices.Contains(allowed, status) || slices.Contains(members, d):
 	case status == 1 && d.disk != nil && d.disk.errors() > d.errorsAtStart:
+	case status == damaged && d.spoiled >= 2 && strings.Contains(d.process.said, "'identity' and 'cluster'"):
+		d.disk.wipe(nil) // as its operator would, since it no longer knows whose it is
 	default:
 		complain(history.Failure, "%v", d.process)
 	}

@@ -304,6 +304,7 @@ func (b blow) damage(spoil func(*disk, *rand.Rand) bool) bool {
 		b.victim.stop()
 	}
 	log.Printf("damaging the disk of %s", b.victim.name)
+	b.victim.spoiled++
 	spoiled := spoil(b.victim.disk, b.Rand)
 	reconnect()
 	b.restart(down)

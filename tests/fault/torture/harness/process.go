@@ -83,7 +83,11 @@ const (
 	terminated = 128 + int(syscall.SIGTERM)
 )
 
-const tryAgain = 75
+// Exit statuses of mq's programs.
+const (
+	damaged  = 3
+	tryAgain = 75
+)
 
 // status waits for the end.
 func (p *process) status() int {

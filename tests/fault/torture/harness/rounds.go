@@ -90,16 +90,14 @@ func round(dice *rand.Rand, deal func() *fault) {
 	movers := newCrew()
 	moveDice := rand.New(rand.NewPCG(dice.Uint64(), 0))
 	movers.repeat("mover", func(ctx context.Context, _ string) { moveReplicas(ctx, moveDice) })
-	if *expected == "" {
-		storm(dice, deal, blowsPerStorm)
-		movers.dismiss()
-		awaitRecovery(patience)
-	} else { // a broken build may never recover, and need not
-		storm(dice, deal, 2)
-		movers.dismiss()
-		awaitRecovery(5 * time.Second)
+	blows, limit := blowsPerStorm, patience
+	if *expected != "" { // a broken build may never recover, and need not
+		blows, limit = 2, 5*time.Second
 	}
-	compareReplicas(describe(), false)
+	storm(dice, deal, blows)
+	movers.dismiss()
+	awaitRecovery(limit)
+	compareReplicas(limit, false)
 }
 
 // finish stops the writers, and holds the history against what the cluster has.
@@ -125,7 +123,7 @@ func finish(writers, readers *crew) []history.Violation {
 	if !await(patience, func() bool { return whatLacks() == "" }) {
 		complain(history.Stuck, "the cluster is not whole: %s", whatLacks())
 	}
-	compareReplicas(describe(), true)
+	compareReplicas(patience, true)
 	for _, d := range slices.Concat(brokers, coordinators) {
 		hold(d)
 		d.stop()
