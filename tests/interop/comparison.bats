@@ -74,6 +74,7 @@ transcribe() {
     transcribe mq
     # walker sends all that is advertised, oldest version first. Nobody is refused a listing.
     walker "$(cut -d: -f2 mq/broker1.address)" t t >served
+    # shellcheck disable=SC2016 # awk's
     assert_prints '' awk '
         FNR == NR { if (!($1 in oldest)) oldest[$1] = $2; newest[$1] = $2; next }
         { sent[$3] }
