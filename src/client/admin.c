@@ -4,7 +4,7 @@
 
 /* A request about one topic. */
 struct errand {
-    struct request request;
+    struct client_request request;
     int tolerated_code;
 };
 
@@ -187,10 +187,10 @@ bool admin_read_settings(struct client *client, const char *topic, const char *n
         .resource_name = slice_text(topic),
         .configuration_keys = {.items = &key, .count = name ? 1 : WIRE_NULL_ARRAY}};
     struct describe_configs_request message = {.resources = {.items = &resource, .count = 1}};
-    struct request request = {.api = &describe_configs_api,
-                              .message = &message,
-                              .read = read_settings,
-                              .owner = &(struct settings_reading){arena, settings}};
+    struct client_request request = {.api = &describe_configs_api,
+                                     .message = &message,
+                                     .read = read_settings,
+                                     .owner = &(struct settings_reading){arena, settings}};
     return request_make(client, &request, error) ||
            error_wrap(error, "cannot read the settings of topic %s", topic);
 }

@@ -90,11 +90,11 @@ static bool fetch(struct coordinator *group, struct offset_fetch_request *messag
                   struct bookmarks *bookmarks, struct error *error)
 {
     message->group_id = slice_text(group->key);
-    struct request request = {.api = &offset_fetch_api,
-                              .message = message,
-                              .max_version = SINGLE_GROUP_VERSION,
-                              .read = bookmarks_read_all,
-                              .owner = bookmarks};
+    struct client_request request = {.api = &offset_fetch_api,
+                                     .message = message,
+                                     .max_version = SINGLE_GROUP_VERSION,
+                                     .read = bookmarks_read_all,
+                                     .owner = bookmarks};
     return coordinator_request(group, &request, error) || error_wrap(error, "group %s", group->key);
 }
 
@@ -185,10 +185,10 @@ bool bookmarks_commit(struct coordinator *group, struct bookmarks_committer *com
         *WIRE_PUSH(&arena, offset_commit_request_partition, ARRAY_LAST(message.topics).partitions) =
             (struct offset_commit_request_partition){each->partition, each->offset, -1, each->note};
     }
-    struct request request = {.api = &offset_commit_api,
-                              .message = &message,
-                              .read = read_commit,
-                              .owner = &(struct commit){.committer = committer}};
+    struct client_request request = {.api = &offset_commit_api,
+                                     .message = &message,
+                                     .read = read_commit,
+                                     .owner = &(struct commit){.committer = committer}};
     committer->refused = false;
     bool done = bookmarks->list.count == 0 || coordinator_request(group, &request, error);
     committer->uncertain = request.uncertain;
@@ -217,7 +217,7 @@ bool bookmarks_delete(struct coordinator *group, const struct bookmarks *bookmar
     struct consumer_assignment list = list_partitions(bookmarks, &arena);
     struct offset_delete_request message = {.group_id = slice_text(group->key)};
     WIRE_BORROW(message.topics, list.topics);
-    struct request request = {
+    struct client_request request = {
         .api = &offset_delete_api, .message = &message, .read = read_deletion};
     bool done = bookmarks->list.count == 0 || coordinator_request(group, &request, error);
     arena_free(&arena);

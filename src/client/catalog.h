@@ -17,7 +17,7 @@ struct catalog_partition {
     ARRAY(int32_t) in_sync;
 };
 
-/* Lasts as long as the client. Its partitions grow in number, and move when they do. */
+/* Lasts until catalog_forget(). Its partitions grow in number, and move when they do. */
 struct catalog_topic {
     char *name;
     struct uuid id;

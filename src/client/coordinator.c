@@ -112,7 +112,7 @@ static bool await_known(struct coordinator *coordinator, struct stopwatch *stopw
     return true;
 }
 
-static bool try_once(struct coordinator *coordinator, struct request *request,
+static bool try_once(struct coordinator *coordinator, struct client_request *request,
                      struct stopwatch *stopwatch, struct error *error)
 {
     struct client *client = coordinator->client;
@@ -135,7 +135,7 @@ static bool try_once(struct coordinator *coordinator, struct request *request,
     return request_finish(request, call, error);
 }
 
-bool coordinator_request(struct coordinator *coordinator, struct request *request,
+bool coordinator_request(struct coordinator *coordinator, struct client_request *request,
                          struct error *error)
 {
     struct client *client = coordinator->client;

@@ -24,7 +24,7 @@ struct coordinator {
 void coordinator_free(struct coordinator *coordinator);
 
 /* As request_make(), at the coordinator. After an ERROR_RETRY it is looked up again. */
-bool coordinator_request(struct coordinator *coordinator, struct request *request,
+bool coordinator_request(struct coordinator *coordinator, struct client_request *request,
                          struct error *error);
 
 /* For those who send their own calls over `connection`, and call this every tick. It never

@@ -15,7 +15,7 @@ struct outgoing {
     struct list_link link;
     struct list_link shipment_link; /* in a list while it is in flight */
     struct delivery_queue *queue;
-    struct packing packing; /* holds the batch, compressed or not */
+    struct packer_job packing; /* holds the batch, compressed or not */
     size_t held_bytes;
     struct wire_source source;
 };
@@ -43,10 +43,10 @@ bool delivery_start(struct delivery *delivery, struct error *error)
 {
     struct init_producer_id_request message = {
         .transaction_timeout_ms = INT32_MAX, .producer_id = -1, .producer_epoch = -1};
-    struct request request = {.api = &init_producer_id_api,
-                              .message = &message,
-                              .read = read_producer_id,
-                              .owner = delivery};
+    struct client_request request = {.api = &init_producer_id_api,
+                                     .message = &message,
+                                     .read = read_producer_id,
+                                     .owner = delivery};
     return delivery->transaction || request_make(delivery->client, &request, error) ||
            error_wrap(error, "cannot get a producer id");
 }

@@ -37,7 +37,7 @@ bool groups_describe(struct coordinator *group, struct group_view *view, struct 
 {
     struct slice name = slice_text(group->key);
     struct describe_groups_request message = {.groups = {.items = &name, .count = 1}};
-    struct request request = {
+    struct client_request request = {
         .api = &describe_groups_api, .message = &message, .read = read_description, .owner = view};
     return coordinator_request(group, &request, error) || error_wrap(error, "group %s", group->key);
 }
@@ -160,7 +160,7 @@ void groups_sweep(struct coordinator *group, const struct groups_sweep *sweep)
 
 static bool read_deletion(void *owner, const void *answer, struct error *error)
 {
-    const struct request *request = owner;
+    const struct client_request *request = owner;
     const struct delete_groups_response *response = answer;
     ARRAY_EACH (result, response->results)
         if (!(request->uncertain && result->error_code == KAFKA_GROUP_ID_NOT_FOUND) &&
@@ -173,7 +173,7 @@ bool groups_delete(struct coordinator *group, struct error *error)
 {
     struct slice name = slice_text(group->key);
     struct delete_groups_request message = {.groups = {.items = &name, .count = 1}};
-    struct request request = {
+    struct client_request request = {
         .api = &delete_groups_api, .message = &message, .read = read_deletion, .owner = &request};
     return coordinator_request(group, &request, error) || error_wrap(error, "group %s", group->key);
 }

@@ -50,7 +50,7 @@ bool moves_list(struct client *client, const struct plan *among, struct plan *fo
 {
     struct arena arena = {0};
     struct list_reassignments_request message = question_about(client, among, &arena);
-    struct request request = {
+    struct client_request request = {
         .api = &list_reassignments_api, .message = &message, .read = read_list, .owner = found};
     bool listed = request_make(client, &request, error);
     arena_free(&arena);
@@ -129,7 +129,7 @@ static bool alter(struct client *client, const struct plan *plan, bool cancel, i
         if (cancel)
             asked->replicas.count = WIRE_NULL_ARRAY;
     }
-    struct request request = {
+    struct client_request request = {
         .api = &alter_reassignments_api, .message = &message, .read = read_altered, .slow = true};
     bool altered = request_make(client, &request, error);
     arena_free(&arena);

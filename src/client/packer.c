@@ -9,7 +9,7 @@
 struct bench {
     struct packer *packer;
     struct loop *loop;
-    struct packing *packing;
+    struct packer_job *job;
     struct codec codec;
     struct buffer scratch;
 };
@@ -19,8 +19,7 @@ static void start_next(struct packer *packer, struct loop *loop);
 static void pack(void *owner)
 {
     struct bench *bench = owner;
-    builder_compress(&bench->packing->builder, bench->packing->kind, &bench->codec,
-                     &bench->scratch);
+    builder_compress(&bench->job->builder, bench->job->kind, &bench->codec, &bench->scratch);
     if (bench->scratch.capacity > SCRATCH_KEPT_BYTES)
         buffer_free(&bench->scratch);
 }
@@ -29,7 +28,7 @@ static void on_packed(void *owner)
 {
     struct bench *bench = owner;
     struct packer *packer = bench->packer;
-    bench->packing->pending = false;
+    bench->job->pending = false;
     packer->busy_benches--;
     *ARRAY_PUSH(packer->free_benches) = bench;
     start_next(packer, bench->loop);
@@ -45,17 +44,17 @@ static void start_next(struct packer *packer, struct loop *loop)
                               : MEMORY_NEW(struct bench);
     bench->packer = packer;
     bench->loop = loop;
-    bench->packing = LIST_SHIFT(&packer->waiting, struct packing, link);
+    bench->job = LIST_SHIFT(&packer->waiting, struct packer_job, link);
     packer->busy_benches++;
     job_submit(loop, LANE_COMPUTE, pack, on_packed, bench);
 }
 
 void packer_submit(struct packer *packer, struct loop *loop, enum codec_kind kind,
-                   struct packing *packing)
+                   struct packer_job *job)
 {
-    packing->pending = true;
-    packing->kind = kind;
-    list_append(&packer->waiting, &packing->link);
+    job->pending = true;
+    job->kind = kind;
+    list_append(&packer->waiting, &job->link);
     start_next(packer, loop);
 }
 

@@ -5,7 +5,7 @@
 #include "base/loop.h"
 #include "record/builder.h"
 
-struct packing {
+struct packer_job {
     struct builder builder; /* not to be touched while pending */
     bool pending;
     enum codec_kind kind;
@@ -18,9 +18,9 @@ struct packer {
     int busy_benches;
 };
 
-/* Stops the loop when it is no longer pending. */
+/* Stops the loop when the job is no longer pending. */
 void packer_submit(struct packer *packer, struct loop *loop, enum codec_kind kind,
-                   struct packing *packing);
+                   struct packer_job *job);
 
 /* Runs the loop until the work under way has ended, and forgets the rest. */
 void packer_free(struct packer *packer, struct loop *loop);

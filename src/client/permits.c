@@ -54,7 +54,7 @@ bool permits_list_rules(struct client *client, struct acl filter, struct rule_li
                         struct error *error)
 {
     struct describe_acls_request message = question_for(&filter);
-    struct request request = {
+    struct client_request request = {
         .api = &describe_acls_api, .message = &message, .read = read_rules, .owner = list};
     return request_make(client, &request, error);
 }
@@ -66,7 +66,7 @@ static bool shows_rule(const void *wanted, const void *answer)
            (response->resources.count > 0) == *(const bool *)wanted;
 }
 
-static bool change_rules(struct client *client, struct request request,
+static bool change_rules(struct client *client, struct client_request request,
                          const struct rule_list *list, struct error *error)
 {
     if (list->rules.count == 0)
@@ -92,7 +92,8 @@ static bool read_creations(void *owner, const void *answer, struct error *error)
 bool permits_add_rules(struct client *client, const struct rule_list *list, struct error *error)
 {
     struct create_acls_request message = {{.items = list->rules.items, .count = list->rules.count}};
-    struct request request = {.api = &create_acls_api, .message = &message, .read = read_creations};
+    struct client_request request = {
+        .api = &create_acls_api, .message = &message, .read = read_creations};
     return change_rules(client, request, list, error);
 }
 
@@ -112,7 +113,8 @@ static bool read_removals(void *owner, const void *answer, struct error *error)
 bool permits_remove_rules(struct client *client, const struct rule_list *list, struct error *error)
 {
     struct delete_acls_request message = {{.items = list->rules.items, .count = list->rules.count}};
-    struct request request = {.api = &delete_acls_api, .message = &message, .read = read_removals};
+    struct client_request request = {
+        .api = &delete_acls_api, .message = &message, .read = read_removals};
     return change_rules(client, request, list, error);
 }
 
@@ -137,7 +139,7 @@ bool permits_list_users(struct client *client, const char *name, struct user_lis
 {
     struct describe_users_request_user user = {slice_text(name)};
     struct describe_users_request message = {{.items = &user, .count = name ? 1 : WIRE_NULL_ARRAY}};
-    struct request request = {
+    struct client_request request = {
         .api = &describe_users_api, .message = &message, .read = read_users, .owner = list};
     return request_make(client, &request, error);
 }
@@ -156,7 +158,7 @@ static bool read_alterations(void *owner, const void *answer, struct error *erro
 static bool alter_user(struct client *client, struct alter_users_request message,
                        struct error *error)
 {
-    struct request request = {
+    struct client_request request = {
         .api = &alter_users_api, .message = &message, .read = read_alterations, .slow = true};
     return request_make(client, &request, error);
 }

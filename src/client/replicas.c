@@ -127,11 +127,11 @@ bool replicas_elect(struct client *client, const struct spans *spans, bool uncle
         WIRE_PUSH_VALUE(&arena, ARRAY_LAST(message.topics).partitions, span->partition);
     }
     struct refusals refusals = {0};
-    struct request request = {.api = &elect_leaders_api,
-                              .message = &message,
-                              .read = read_elections,
-                              .owner = &refusals,
-                              .slow = true};
+    struct client_request request = {.api = &elect_leaders_api,
+                                     .message = &message,
+                                     .read = read_elections,
+                                     .owner = &refusals,
+                                     .slow = true};
     bool answered = request_make(client, &request, error);
     arena_free(&arena);
     if (!answered)

@@ -15,7 +15,7 @@ int64_t request_at_hand_ms(const struct client *client)
     return MIN(2 * SECOND_MS, client->timeout_ms);
 }
 
-struct call *request_start(struct client *client, const struct request *request,
+struct call *request_start(struct client *client, const struct client_request *request,
                            struct connection *connection)
 {
     struct call *call = call_create(request->api);
@@ -27,7 +27,7 @@ struct call *request_start(struct client *client, const struct request *request,
     return call;
 }
 
-bool request_finish(struct request *request, struct call *call, struct error *error)
+bool request_finish(struct client_request *request, struct call *call, struct error *error)
 {
     request->uncertain |= call->failed && call->sent;
     if (call->failed)
@@ -50,8 +50,8 @@ static void blame_silence(struct client *client, struct client_node *node, struc
     call_free(call);
 }
 
-static bool try_node(struct client *client, struct client_node *node, struct request *request,
-                     struct retry *retry, struct error *error)
+static bool try_node(struct client *client, struct client_node *node,
+                     struct client_request *request, struct retry *retry, struct error *error)
 {
     struct call *call = request_start(client, request, &node->control);
     int64_t limit_ms = client->timeout_ms + (client->outlast ? retry->stopwatch.total_ms : 0);
@@ -70,7 +70,7 @@ static bool try_node(struct client *client, struct client_node *node, struct req
     return done;
 }
 
-bool request_make(struct client *client, struct request *request, struct error *error)
+bool request_make(struct client *client, struct client_request *request, struct error *error)
 {
     struct catalog *catalog = &client->catalog;
     if (catalog->informant == NULL && !catalog_load(client, CATALOG_NAMED, error))
@@ -107,7 +107,7 @@ void request_await_spread(struct client *client, const struct wire_api *api, con
                           bool (*shows)(const void *wanted, const void *response),
                           const void *wanted)
 {
-    struct request request = {.api = api, .message = question};
+    struct client_request request = {.api = api, .message = question};
     int64_t deadline_ms = clock_steady_ms() + MIN(SPREAD_MS, client->timeout_ms);
     for (int32_t i = 0; i < client->nodes.count && clock_steady_ms() < deadline_ms;) {
         struct client_node *node = client->nodes.items[i];

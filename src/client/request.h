@@ -3,7 +3,7 @@
 
 #include "client/client.h"
 
-struct request {
+struct client_request {
     const struct wire_api *api;
     const void *message;
 
@@ -21,12 +21,12 @@ struct request {
     bool uncertain;           /* set once a try has ended with its outcome unknown */
 };
 
-bool request_make(struct client *client, struct request *request, struct error *error);
+bool request_make(struct client *client, struct client_request *request, struct error *error);
 
 /* One try, in two halves. The second takes the finished call, and frees it. */
-NEVER_NULL struct call *request_start(struct client *client, const struct request *request,
+NEVER_NULL struct call *request_start(struct client *client, const struct client_request *request,
                                       struct connection *connection);
-bool request_finish(struct request *request, struct call *call, struct error *error);
+bool request_finish(struct client_request *request, struct call *call, struct error *error);
 
 /* The timeout, as a request's field. */
 int32_t request_timeout_ms(const struct client *client);

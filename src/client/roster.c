@@ -38,7 +38,7 @@ bool roster_load(struct client *client, const struct spans *spans, struct roster
     struct describe_cluster_request message;
     wire_init(describe_cluster_request_type(), &message);
     message.include_fenced_brokers = true;
-    struct request request = {
+    struct client_request request = {
         .api = &describe_cluster_api, .message = &message, .read = read_cluster, .owner = brokers};
     if (!request_make(client, &request, error))
         return error_wrap(error, "cannot list the brokers");
@@ -85,7 +85,7 @@ static bool check_forgettable(struct client *client, const struct spans *spans, 
 
 static bool read_forgotten(void *owner, const void *answer, struct error *error)
 {
-    const struct request *request = owner;
+    const struct client_request *request = owner;
     const struct unregister_broker_response *response = answer;
     return (response->error_code == KAFKA_BROKER_ID_NOT_REGISTERED && request->uncertain) ||
            call_check_code(response->error_code, response->error_message, error);
@@ -94,11 +94,11 @@ static bool read_forgotten(void *owner, const void *answer, struct error *error)
 bool roster_forget(struct client *client, const struct spans *spans, int32_t id,
                    struct error *error)
 {
-    struct request request = {.api = &unregister_broker_api,
-                              .message = &(struct unregister_broker_request){id},
-                              .read = read_forgotten,
-                              .owner = &request,
-                              .slow = true};
+    struct client_request request = {.api = &unregister_broker_api,
+                                     .message = &(struct unregister_broker_request){id},
+                                     .read = read_forgotten,
+                                     .owner = &request,
+                                     .slow = true};
     return (check_forgettable(client, spans, id, error) && request_make(client, &request, error)) ||
            error_wrap(error, "cannot forget broker %d", id);
 }

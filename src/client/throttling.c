@@ -41,11 +41,11 @@ static bool read_results(void *owner, const void *answer, struct error *error)
 static bool send_edit(struct client *client, struct edit *edit, struct client_node *node,
                       struct error *error)
 {
-    struct request request = {.api = &incremental_alter_configs_api,
-                              .message = &edit->message,
-                              .read = read_results,
-                              .node = node,
-                              .slow = true};
+    struct client_request request = {.api = &incremental_alter_configs_api,
+                                     .message = &edit->message,
+                                     .read = read_results,
+                                     .node = node,
+                                     .slow = true};
     bool sent = edit->message.resources.count == 0 || request_make(client, &request, error);
     arena_free(&edit->arena);
     return sent || error_wrap(error, "cannot change the throttle");
@@ -104,11 +104,11 @@ static bool ask_coordinator(struct client *client, int64_t rate, bool *heeded, s
 {
     struct alter_reassignments_request message = {.timeout_ms = request_timeout_ms(client),
                                                   .throttle_rate = rate};
-    struct request request = {.api = &alter_reassignments_api,
-                              .message = &message,
-                              .read = read_throttled,
-                              .owner = heeded,
-                              .slow = true};
+    struct client_request request = {.api = &alter_reassignments_api,
+                                     .message = &message,
+                                     .read = read_throttled,
+                                     .owner = heeded,
+                                     .slow = true};
     return request_make(client, &request, error) || error_wrap(error, "cannot change the throttle");
 }
 

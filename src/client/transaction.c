@@ -82,7 +82,7 @@ static bool ask(struct exchange *exchange, struct coordinator *coordinator,
                 const struct wire_api *api, const void *message, struct error *error)
 {
     struct transaction *transaction = exchange->transaction;
-    struct request request = {
+    struct client_request request = {
         .api = api, .message = message, .read = read_answer, .owner = exchange};
     bool answered;
     while ((answered = coordinator_request(coordinator, &request, error)) &&

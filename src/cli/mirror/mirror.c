@@ -81,7 +81,7 @@ static bool check_clusters(struct mirror *mirror, struct error *error)
         return mirror_blame_target(error);
     if (strcmp(mirror->source->catalog.cluster_id, mirror->target->catalog.cluster_id) == 0)
         return error_set(error, ERROR_USAGE, "the source and the target are the same cluster");
-    struct request nothing = {
+    struct client_request nothing = {
         .api = &mirror_api, .message = &(struct mirror_request){0}, .read = accept_answer};
     if (request_make(mirror->target, &nothing, error))
         return true;
