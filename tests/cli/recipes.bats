@@ -104,12 +104,16 @@ rows() {
 }
 
 @test "each row of the table for writing stores what kcat does" {
-    start_broker --set num.partitions=4
+    start_broker
     printf '%s\n' a:1,2 b:3 c:4 d:5 e:6 >file
     rows 'Writing, for users of kcat' >table
     (($(wc -l <table) > 5))
     while IFS=$'\t' read -r -u 4 theirs ours; do
         ((++row))
+        if [[ $theirs == -[pK]* ]]; then
+            mq-topic create "theirs$row" -p 4
+            mq-topic create "ours$row" -p 4
+        fi
         eval "kcat -b $MQ_BROKER -q -P -t theirs$row $theirs" <file
         eval "mq-produce ours$row $ours" <file
         for side in theirs ours; do
