@@ -98,6 +98,15 @@ bool tunnel_flush(struct tunnel *tunnel, struct error *error)
     return count >= 0;
 }
 
+static const char *hint_for(int reason)
+{
+    if (reason == SSL_R_BINDER_DOES_NOT_VERIFY || reason == SSL_R_SSLV3_ALERT_ILLEGAL_PARAMETER)
+        return ", as it does between daemons whose --cluster-key differs";
+    return reason == SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE
+               ? ", and the other side may not be set up for it"
+               : "";
+}
+
 /* After a call that moved nothing: false unless it only waits for the other side. */
 static bool is_waiting(struct tunnel *tunnel, struct error *error)
 {
@@ -106,9 +115,8 @@ static bool is_waiting(struct tunnel *tunnel, struct error *error)
         return transport_read_result(0, error) >= 0;
     if (code == SSL_ERROR_WANT_READ)
         return true;
-    bool turned_away = ERR_GET_REASON(ERR_peek_error()) == SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE;
     return tls_error(tunnel->ssl, error, "TLS failed%s",
-                     turned_away ? ", and the other side may not be set up for it" : "");
+                     hint_for(ERR_GET_REASON(ERR_peek_error())));
 }
 
 static bool receive(struct tunnel *tunnel, struct error *error)

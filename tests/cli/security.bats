@@ -115,7 +115,8 @@ load security
     BROKER=misled launch_broker --coord "$MQ_BROKER" --cluster-key key
     BROKER=wrong-key launch_broker --coord "$coordinator" --cluster-key wrong
     BROKER=keyless launch_broker --coord "$coordinator"
-    wait_for grep -q 'TLS failed' coord.log
+    wait_for grep -q 'TLS failed, .*--cluster-key differs' coord.log
+    wait_for grep -q 'cannot use the coordinator' wrong-key.log
     wait_for grep -q 'same --cluster-key' coord.log
     wait_for grep -q 'speaks TLS' coord2.log
     start_broker --coord "$coordinator" --cluster-key key
