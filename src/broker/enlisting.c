@@ -24,19 +24,19 @@ struct inquiry *inquiry_create(struct request *request, struct slice transaction
 static bool is_open(const struct partition *partition, int64_t producer_id, int16_t epoch)
 {
     const struct producers *producers = &partition->log->producers;
-    const struct producer *producer = producers_find(producers, producer_id);
+    const struct known_producer *producer = producers_find(producers, producer_id);
     return producer && producer->epoch == epoch &&
            producers_open_transaction(producers, producer_id);
 }
 
-void inquiry_include(struct inquiry *inquiry, struct claim *claim,
+void inquiry_include(struct inquiry *inquiry, struct enlistment *enlistment,
                      const struct partition *partition, int64_t producer_id, int16_t producer_epoch)
 {
     struct enlist_request *question = &inquiry->question;
     struct arena *arena = &inquiry->request->arena;
     if (is_open(partition, producer_id, producer_epoch))
         return;
-    *claim = (struct claim){inquiry, partition->topic->id, partition->leader_epoch};
+    *enlistment = (struct enlistment){inquiry, partition->topic->id, partition->leader_epoch};
     if (question->topics.count == 0) {
         question->producer_id = producer_id;
         question->producer_epoch = producer_epoch;
@@ -73,11 +73,12 @@ void inquiry_send(struct inquiry *inquiry, request_handler *then)
                  &inquiry->errand);
 }
 
-enum kafka_error claim_check(const struct claim *claim, const struct partition *partition,
-                             int64_t producer_id, int16_t producer_epoch)
+enum kafka_error enlistment_check(const struct enlistment *enlistment,
+                                  const struct partition *partition, int64_t producer_id,
+                                  int16_t producer_epoch)
 {
-    const struct producer *producer = producers_find(&partition->log->producers, producer_id);
-    const struct inquiry *inquiry = claim->inquiry;
+    const struct known_producer *producer = producers_find(&partition->log->producers, producer_id);
+    const struct inquiry *inquiry = enlistment->inquiry;
     if (producer && producer->epoch > producer_epoch)
         return KAFKA_INVALID_PRODUCER_EPOCH;
     if (inquiry == NULL)
@@ -92,8 +93,8 @@ enum kafka_error claim_check(const struct claim *claim, const struct partition *
     if (answer->error_code != KAFKA_NONE)
         return kafka_error_retriable(answer->error_code) ? KAFKA_COORDINATOR_NOT_AVAILABLE
                                                          : (enum kafka_error)answer->error_code;
-    bool out_of_date = claim->leader_epoch != partition->leader_epoch ||
-                       !uuid_equal(claim->topic_id, partition->topic->id) ||
+    bool out_of_date = enlistment->leader_epoch != partition->leader_epoch ||
+                       !uuid_equal(enlistment->topic_id, partition->topic->id) ||
                        (producer && (producer->marker_serial > answer->serial ||
                                      producer->coordinator_epoch > answer->coordinator_epoch));
     return out_of_date ? KAFKA_COORDINATOR_NOT_AVAILABLE : KAFKA_NONE;

@@ -12,7 +12,7 @@
 struct inquiry;
 
 /* One partition's part in it. Zeroed, nothing was asked. */
-struct claim {
+struct enlistment {
     const struct inquiry *inquiry;
     struct uuid topic_id;
     int32_t leader_epoch;
@@ -22,7 +22,7 @@ struct claim {
 struct inquiry *inquiry_create(struct request *request, struct slice transactional_id, bool adds);
 
 /* Includes a partition, unless the transaction is open there already. */
-void inquiry_include(struct inquiry *inquiry, struct claim *claim,
+void inquiry_include(struct inquiry *inquiry, struct enlistment *enlistment,
                      const struct partition *partition, int64_t producer_id,
                      int16_t producer_epoch);
 
@@ -31,5 +31,6 @@ void inquiry_send(struct inquiry *inquiry, request_handler *then);
 
 /* Whether the batch may be appended now. KAFKA_COORDINATOR_NOT_AVAILABLE stands for all
  * that another try can cure. */
-enum kafka_error claim_check(const struct claim *claim, const struct partition *partition,
-                             int64_t producer_id, int16_t producer_epoch);
+enum kafka_error enlistment_check(const struct enlistment *enlistment,
+                                  const struct partition *partition, int64_t producer_id,
+                                  int16_t producer_epoch);

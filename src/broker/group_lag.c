@@ -13,7 +13,8 @@ struct partition_end {
     int64_t offset;                        /* -1 if it is not known */
 };
 
-struct claim {
+/* A group's position in one partition. */
+struct standing {
     struct slice group;
     const char *topic; /* the same pointer for the same topic */
     int64_t offset;
@@ -38,7 +39,7 @@ struct reckoning {
     struct arena arena;
     struct table ends;
     struct table topics; /* copies of their names, by those */
-    ARRAY(struct claim) claims;
+    ARRAY(struct standing) standings;
     ARRAY(struct inquiry) inquiries;
     int32_t awaited;
     int64_t groups;
@@ -111,14 +112,14 @@ static void visit_position(void *owner, struct uuid topic_id, int32_t index, int
         table_put(&reckoning->topics, copy, (void *)name);
     }
     const struct partition_end *end = end_of(reckoning, name, index, state);
-    *ARRAY_PUSH(reckoning->claims) = (struct claim){reckoning->group, name, offset, end};
+    *ARRAY_PUSH(reckoning->standings) = (struct standing){reckoning->group, name, offset, end};
 }
 
-/* Any order will do that brings together the claims of one group on one topic. */
-static int compare_claims(const void *left, const void *right)
+/* Any order will do that brings together the standings of one group on one topic. */
+static int compare_standings(const void *left, const void *right)
 {
-    const struct claim *a = left;
-    const struct claim *b = right;
+    const struct standing *a = left;
+    const struct standing *b = right;
     bool same_group = a->group.data == b->group.data;
     uintptr_t first = same_group ? (uintptr_t)a->topic : (uintptr_t)a->group.data;
     uintptr_t second = same_group ? (uintptr_t)b->topic : (uintptr_t)b->group.data;
@@ -129,24 +130,25 @@ static int compare_claims(const void *left, const void *right)
 static void report_lags(struct reckoning *reckoning)
 {
     struct metrics *page = reckoning->page;
-    if (reckoning->claims.count > 1)
-        qsort(reckoning->claims.items, (size_t)reckoning->claims.count, sizeof(struct claim),
-              compare_claims);
+    if (reckoning->standings.count > 1)
+        qsort(reckoning->standings.items, (size_t)reckoning->standings.count,
+              sizeof(struct standing), compare_standings);
     metrics_family(page, METRICS_GAUGE, "mq_group_lag_records",
                    "Offsets beyond a group's positions in a topic.");
     int64_t greatest = 0;
     int64_t lag = 0;
     bool known = true;
-    ARRAY_EACH (claim, reckoning->claims) {
-        known &= claim->end->offset >= 0;
-        if (claim->end->offset > claim->offset &&
-            __builtin_add_overflow(lag, claim->end->offset - claim->offset, &lag))
+    ARRAY_EACH (standing, reckoning->standings) {
+        known &= standing->end->offset >= 0;
+        if (standing->end->offset > standing->offset &&
+            __builtin_add_overflow(lag, standing->end->offset - standing->offset, &lag))
             lag = INT64_MAX;
-        if (claim < &ARRAY_LAST(reckoning->claims) && compare_claims(claim, claim + 1) == 0)
+        if (standing < &ARRAY_LAST(reckoning->standings) &&
+            compare_standings(standing, standing + 1) == 0)
             continue;
         if (known && metrics_may_name(page)) {
-            metrics_label(page, "group", claim->group);
-            metrics_label(page, "topic", slice_text(claim->topic));
+            metrics_label(page, "group", standing->group);
+            metrics_label(page, "topic", slice_text(standing->topic));
             metrics_value(page, lag);
         }
         greatest = MAX(greatest, lag);
@@ -167,7 +169,7 @@ static void count_down(struct reckoning *reckoning)
     ARRAY_EACH (inquiry, reckoning->inquiries)
         ARRAY_FREE(inquiry->ends);
     ARRAY_FREE(reckoning->inquiries);
-    ARRAY_FREE(reckoning->claims);
+    ARRAY_FREE(reckoning->standings);
     table_free(&reckoning->ends);
     table_free(&reckoning->topics);
     arena_free(&reckoning->arena);

@@ -21,7 +21,7 @@ struct marking {
 static enum kafka_error check(const struct mark_request *order, const struct producers *producers,
                               bool *needed)
 {
-    const struct producer *producer = producers_find(producers, order->producer_id);
+    const struct known_producer *producer = producers_find(producers, order->producer_id);
     bool open = producers_open_transaction(producers, order->producer_id) != NULL;
     bool forced = order->serial == 0;
     *needed = open || !forced;

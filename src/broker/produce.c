@@ -20,7 +20,7 @@ struct part {
     struct slice topic;
     struct produce_response_partition *answer;
     struct admission admission;
-    struct claim claim;
+    struct enlistment enlistment;
 };
 
 struct produce {
@@ -194,7 +194,7 @@ static enum kafka_error check_transaction(const struct part *part,
     if (((const struct produce_request *)part->request->body)->transactional_id.data == NULL)
         return KAFKA_INVALID_TXN_STATE;
     enum kafka_error code =
-        claim_check(&part->claim, partition, batch->producer_id, batch->producer_epoch);
+        enlistment_check(&part->enlistment, partition, batch->producer_id, batch->producer_epoch);
     if (code == KAFKA_INVALID_TXN_STATE && part->request->header.version >= ABORTABLE_VERSION)
         return KAFKA_TRANSACTION_ABORTABLE;
     /* Not every client would try a batch again after a coordinator's error. */
@@ -349,7 +349,7 @@ void produce_handle(struct request *request)
         struct partition *partition;
         if (part->admission.code == KAFKA_NONE && batch->attributes & BATCH_TRANSACTIONAL &&
             find_partition(part, body->acks, &partition) == KAFKA_NONE)
-            inquiry_include(inquiry, &part->claim, partition, batch->producer_id,
+            inquiry_include(inquiry, &part->enlistment, partition, batch->producer_id,
                             batch->producer_epoch);
     }
     inquiry_send(inquiry, append_all);

@@ -81,7 +81,7 @@ static enum kafka_error admit_offsets(struct ticket *ticket, const struct partit
 {
     const struct txn_offset_commit_request *body = ticket->call.request;
     enum kafka_error code =
-        claim_check(ticket->owner, partition, body->producer_id, body->producer_epoch);
+        enlistment_check(ticket->owner, partition, body->producer_id, body->producer_epoch);
     return code == KAFKA_INVALID_TXN_STATE && ticket->call.version >= ABORTABLE_COMMIT_VERSION
                ? KAFKA_TRANSACTION_ABORTABLE
                : code;
@@ -100,13 +100,13 @@ void txn_requests_commit_offsets(struct request *request)
 {
     const struct txn_offset_commit_request *body = request->body;
     const struct cluster_topic *topic = hosts_topic(request->broker, &host_groups);
-    struct claim *claim = request->work = ARENA_NEW(&request->arena, struct claim);
+    struct enlistment *enlistment = request->work = ARENA_NEW(&request->arena, struct enlistment);
     struct inquiry *inquiry = inquiry_create(request, body->transactional_id,
                                              request->header.version >= ADDING_COMMIT_VERSION);
     struct partition *partition;
     if (topic && partition_find(request->broker, topic, hosts_partition_of(topic, body->group_id),
                                 -1, false, &partition) == KAFKA_NONE)
-        inquiry_include(inquiry, claim, partition, body->producer_id, body->producer_epoch);
+        inquiry_include(inquiry, enlistment, partition, body->producer_id, body->producer_epoch);
     inquiry_send(inquiry, commit_offsets);
 }
 

@@ -5,7 +5,8 @@
 #include "txn/txns.h"
 
 static void describe_producer(struct describe_producers_response_producer *answer,
-                              const struct producers *producers, const struct producer *producer)
+                              const struct producers *producers,
+                              const struct known_producer *producer)
 {
     const struct transaction_span *open = producers_open_transaction(producers, producer->id);
     answer->producer_id = producer->id;

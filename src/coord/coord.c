@@ -56,9 +56,9 @@ void coord_free(struct coord *coord)
         memory_free(presence->state);
     }
     ARRAY_FREE(coord->presences);
-    TABLE_EACH (position, &coord->positions, void)
-        memory_free(position);
-    table_free(&coord->positions);
+    TABLE_EACH (reach, &coord->reaches, void)
+        memory_free(reach);
+    table_free(&coord->reaches);
     cluster_free(&coord->cluster);
     arena_free(&coord->arena);
     ARRAY_FREE(coord->health.lost);

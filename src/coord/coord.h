@@ -48,7 +48,7 @@ struct coord {
         bool uneasy;         /* trouble has been logged, and its end has not */
         ARRAY(int32_t) lost; /* brokers that were logged as that */
     } health;
-    struct table positions; /* of the replicas of leaderless partitions */
+    struct table reaches; /* how far the replicas of leaderless partitions go */
     struct arena arena;
     struct cluster_change change;
     bool changed;

@@ -3,8 +3,8 @@
 #include "coord/internal.h"
 
 /* How far a replica of a leaderless partition goes. */
-struct position {
-    struct position_key {
+struct reach {
+    struct reach_key {
         struct uuid topic_id;
         int32_t index;
         int32_t broker;
@@ -18,22 +18,21 @@ static const struct replica_report *position_of(const struct coord *coord,
                                                 const struct cluster_topic *topic, int32_t index,
                                                 int32_t leader_epoch, int32_t id)
 {
-    struct position_key key = {topic->id, index, id};
-    const struct position *position = table_get(&coord->positions, SLICE_OF(key));
+    struct reach_key key = {topic->id, index, id};
+    const struct reach *reach = table_get(&coord->reaches, SLICE_OF(key));
     const struct cluster_broker *broker = cluster_broker(&coord->cluster, id);
-    return position && broker && broker->state == BROKER_LIVE &&
-                   position->broker_epoch == broker->epoch &&
-                   position->report.leader_epoch == leader_epoch
-               ? &position->report
+    return reach && broker && broker->state == BROKER_LIVE &&
+                   reach->broker_epoch == broker->epoch &&
+                   reach->report.leader_epoch == leader_epoch
+               ? &reach->report
                : NULL;
 }
 
-void election_forget_positions(struct coord *coord, const struct cluster_topic *topic,
-                               int32_t index)
+void election_forget_reaches(struct coord *coord, const struct cluster_topic *topic, int32_t index)
 {
     BROKER_SET_EACH (id, topic->partitions.items[index].replicas) {
-        struct position_key key = {topic->id, index, id};
-        memory_free(table_remove(&coord->positions, SLICE_OF(key)));
+        struct reach_key key = {topic->id, index, id};
+        memory_free(table_remove(&coord->reaches, SLICE_OF(key)));
     }
 }
 
@@ -118,7 +117,7 @@ static void find_leader(struct coord *coord, const struct cluster_topic *topic, 
         next->leader = choose(coord, topic, index, next);
     if (next->leader != NO_BROKER && next->in_sync.count == 0) {
         broker_set_add(&next->in_sync, next->leader);
-        election_forget_positions(coord, topic, index);
+        election_forget_reaches(coord, topic, index);
     }
     next->joining = broker_set_minus(&next->joining, &next->in_sync);
 }
@@ -194,12 +193,12 @@ void election_take_report(struct coord *coord, int32_t broker, const struct repl
     if (partition == NULL || !broker_set_has(&partition->replicas, broker))
         return;
     if (partition->leader == NO_BROKER) {
-        struct position *position = MEMORY_NEW(struct position);
-        *position = (struct position){{topic->id, report->index, broker},
-                                      cluster_broker(&coord->cluster, broker)->epoch,
-                                      *report};
-        memory_free(table_remove(&coord->positions, SLICE_OF(position->key)));
-        table_put(&coord->positions, SLICE_OF(position->key), position);
+        struct reach *reach = MEMORY_NEW(struct reach);
+        *reach = (struct reach){{topic->id, report->index, broker},
+                                cluster_broker(&coord->cluster, broker)->epoch,
+                                *report};
+        memory_free(table_remove(&coord->reaches, SLICE_OF(reach->key)));
+        table_put(&coord->reaches, SLICE_OF(reach->key), reach);
     }
     struct cluster_partition next = *partition;
     election_disqualify(&next, broker, (enum replica_condition)report->condition);
@@ -239,7 +238,7 @@ static enum kafka_error elect_unclean(struct coord *coord, struct cluster_topic 
     coord_tell(coord, "broker %d leads %s-%d by an unclean election; committed records may be lost",
                next.leader, topic->name, index);
     coord->elections.unclean++;
-    election_forget_positions(coord, topic, index);
+    election_forget_reaches(coord, topic, index);
     next.in_sync = (struct broker_set){1, {next.leader}};
     next.eligible.count = next.suspects.count = 0;
     election_settle(coord, topic, index, next);

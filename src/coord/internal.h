@@ -62,8 +62,7 @@ void election_leave_in_sync(const struct cluster_topic *topic, struct cluster_pa
 void election_disqualify(struct cluster_partition *partition, int32_t broker,
                          enum replica_condition condition);
 void election_prefer_all(struct coord *coord);
-void election_forget_positions(struct coord *coord, const struct cluster_topic *topic,
-                               int32_t index);
+void election_forget_reaches(struct coord *coord, const struct cluster_topic *topic, int32_t index);
 void election_take_report(struct coord *coord, int32_t broker, const struct replica_report *report);
 void election_elect_leaders(struct coord *coord, const struct coord_call *call);
 

@@ -234,7 +234,7 @@ static bool delete_one(struct coord *coord, struct delete_topics_response_topic 
     struct cluster_change *change = coord_change(coord);
     WIRE_PUSH_VALUE(&coord->arena, change->deleted_topics, topic->id);
     for (int32_t i = 0; i < topic->partitions.count; i++)
-        election_forget_positions(coord, topic, i);
+        election_forget_reaches(coord, topic, i);
     bool moving = moves_under_way(topic);
     cluster_remove_topic(cluster, topic);
     if (moving)

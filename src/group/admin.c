@@ -17,7 +17,7 @@ static void describe(const struct group *group, struct describe_groups_response_
     answer->state = slice_text(state_names[group->state]);
     answer->protocol_type = buffer_slice(&group->protocol_type);
     answer->protocol_name = stable ? buffer_slice(&group->protocol) : SLICE_NULL;
-    LIST_EACH (member, &group->members, struct member, link)
+    LIST_EACH (member, &group->members, struct group_member, link)
         *WIRE_PUSH(arena, describe_groups_response_member,
                    answer->members) = (struct describe_groups_response_member){
             .member_id = member->id,
@@ -67,7 +67,7 @@ void groups_visit(const struct shard *shard, const struct groups_visitor *visito
 {
     TABLE_EACH (group, &((const struct groups *)shard)->by_name, struct group) {
         visitor->group(visitor->owner, group->name, group->members.count);
-        TABLE_EACH (position, &group->positions, struct position)
+        TABLE_EACH (position, &group->positions, struct group_position)
             if (position->committed && position->value.offset >= 0)
                 visitor->position(visitor->owner, position->topic_id, position->partition,
                                   position->value.offset);

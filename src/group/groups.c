@@ -89,7 +89,7 @@ static bool replay(struct shard *shard, const struct batch *batch, const struct 
 static void resume(struct shard *shard)
 {
     TABLE_EACH (group, &((struct groups *)shard)->by_name, struct group) {
-        LIST_EACH (member, &group->members, struct member, link)
+        LIST_EACH (member, &group->members, struct group_member, link)
             rebalance_keep_alive(member);
         group_review(group);
     }

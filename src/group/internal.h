@@ -26,8 +26,8 @@ struct group {
     int32_t generation;
     struct buffer protocol_type;
     struct buffer protocol;
-    struct member *leader; /* NULL if it has gone */
-    bool stored;           /* the log has a record of its membership */
+    struct group_member *leader; /* NULL if it has gone */
+    bool stored;                 /* the log has a record of its membership */
 
     struct list members;      /* oldest first */
     struct table by_id;       /* also those that have only been promised an id */
@@ -44,7 +44,7 @@ struct group {
     struct list fetches; /* that wait for a transaction's positions */
 };
 
-struct member {
+struct group_member {
     struct list_link link; /* in no list while its id is only promised */
     struct group *group;
     struct slice id;
@@ -63,7 +63,7 @@ struct member {
     bool impatient; /* it has hung up on a heartbeat that was held */
 };
 
-struct position {
+struct group_position {
     struct position_value value; /* owns its metadata */
     bool committed;
     struct uuid topic_id;
@@ -98,20 +98,20 @@ static inline bool groups_have_room(const struct groups *groups, size_t size_byt
 }
 
 /* member.c */
-struct member *member_create(struct group *group, struct slice id);
-void member_rename(struct member *member, struct slice id);
-void member_enter(struct member *member, const struct join_group_request *said,
+struct group_member *member_create(struct group *group, struct slice id);
+void member_rename(struct group_member *member, struct slice id);
+void member_enter(struct group_member *member, const struct join_group_request *said,
                   struct slice client_id, struct slice client_host);
-void member_assign(struct member *member, struct slice assignment);
-void member_free(struct member *member);
+void member_assign(struct group_member *member, struct slice assignment);
+void member_free(struct group_member *member);
 void members_free(struct group *group);
 enum kafka_error member_find(const struct group *group, struct slice id, struct slice instance_id,
-                             struct member **member);
+                             struct group_member **member);
 
 /* The same for a member that must be of the group's generation. */
 enum kafka_error member_find_current(const struct group *group, struct slice id,
                                      struct slice instance_id, int32_t generation,
-                                     struct member **member);
+                                     struct group_member **member);
 
 /* What was said for that protocol; the null slice if it was not offered. */
 struct slice member_metadata(const struct join_group_request *said, struct slice protocol);
@@ -124,13 +124,12 @@ void membership_erase(struct group *group);
 bool membership_replay(struct groups *groups, const struct record *record, struct arena *arena);
 
 /* rebalance.c */
-void rebalance_begin(struct group *group);
-void rebalance_join(struct member *member, struct shard_call *call);
-void rebalance_answer_join(const struct member *member, struct shard_call *call);
-void rebalance_keep_alive(struct member *member);
+void rebalance_join(struct group_member *member, struct shard_call *call);
+void rebalance_answer_join(const struct group_member *member, struct shard_call *call);
+void rebalance_keep_alive(struct group_member *member);
 
 /* Answers the member's waiting call, if it has one, with an error. */
-void rebalance_turn_away(struct member *member, enum kafka_error code);
+void rebalance_turn_away(struct group_member *member, enum kafka_error code);
 
 typedef void groups_handler(struct groups *groups, struct shard_call *call);
 groups_handler rebalance_sync, rebalance_heartbeat, rebalance_leave, rebalance_withdraw;
@@ -139,12 +138,13 @@ groups_handler rebalance_sync, rebalance_heartbeat, rebalance_leave, rebalance_w
 groups_handler join_handle;
 
 /* positions.c */
-struct position *positions_find(const struct group *group, struct slice topic, int32_t partition);
+struct group_position *positions_find(const struct group *group, struct slice topic,
+                                      int32_t partition);
 
 /* Writes and applies one commit. With a producer id it waits for that producer's marker. */
 void positions_commit(struct group *group, struct slice topic, int32_t partition,
                       const struct position_value *value, int64_t producer_id);
-void positions_delete(struct position *position);
+void positions_delete(struct group_position *position);
 
 /* Deletes all of the group's, or only those of topics that are gone. */
 void positions_sweep(struct group *group, bool all);

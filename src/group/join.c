@@ -26,10 +26,10 @@ static enum kafka_error check_request(const struct config *config, const struct 
     return KAFKA_NONE;
 }
 
-static bool all_others_offer(const struct group *group, const struct member *self,
+static bool all_others_offer(const struct group *group, const struct group_member *self,
                              struct slice protocol)
 {
-    LIST_EACH (member, &group->members, struct member, link)
+    LIST_EACH (member, &group->members, struct group_member, link)
         if (member != self && member_metadata(&member->said, protocol).data == NULL)
             return false;
     return true;
@@ -47,7 +47,7 @@ static bool same_protocols(const struct join_group_request *a, const struct join
 }
 
 /* `self` is the member that the request would replace, or NULL. */
-static enum kafka_error check_fit(const struct group *group, const struct member *self,
+static enum kafka_error check_fit(const struct group *group, const struct group_member *self,
                                   const struct shard_call *call)
 {
     const struct join_group_request *request = call->request;
@@ -80,7 +80,7 @@ static struct slice new_id(const struct shard_call *call)
                         uuid_format(uuid_random()).text);
 }
 
-static void enter(struct member *member, const struct shard_call *call)
+static void enter(struct group_member *member, const struct shard_call *call)
 {
     const struct join_group_request *request = call->request;
     member->is_new |= member->link.list == NULL;
@@ -92,7 +92,7 @@ static void enter(struct member *member, const struct shard_call *call)
 static void promise_id(struct group *group, struct shard_call *call)
 {
     struct slice id = new_id(call);
-    struct member *member = member_create(group, id);
+    struct group_member *member = member_create(group, id);
     member->said.session_timeout_ms =
         ((const struct join_group_request *)call->request)->session_timeout_ms;
     rebalance_keep_alive(member);
@@ -101,7 +101,7 @@ static void promise_id(struct group *group, struct shard_call *call)
     shard_answer_as_of(call, 0);
 }
 
-static bool wants_the_same(const struct member *member, const struct shard_call *call)
+static bool wants_the_same(const struct group_member *member, const struct shard_call *call)
 {
     const struct group *group = member->group;
     struct consumer_subscription before;
@@ -118,7 +118,7 @@ static bool wants_the_same(const struct member *member, const struct shard_call 
 }
 
 /* A static member has restarted. It takes its own place, and fences its predecessor. */
-static void replace(struct member *member, struct shard_call *call)
+static void replace(struct group_member *member, struct shard_call *call)
 {
     struct group *group = member->group;
     struct join_group_response *response = call->response;
@@ -147,7 +147,7 @@ static void replace(struct member *member, struct shard_call *call)
 
 /* A member that asks again with nothing new has only missed the answer. But a leader
  * rejoins when it sees that the topics have changed. */
-static bool is_repeat(const struct member *member, const struct join_group_request *request)
+static bool is_repeat(const struct group_member *member, const struct join_group_request *request)
 {
     const struct group *group = member->group;
     return member->link.list && same_protocols(&member->said, request, true) &&
@@ -155,7 +155,7 @@ static bool is_repeat(const struct member *member, const struct join_group_reque
             (group->state == GROUP_STABLE && group->leader != member));
 }
 
-static void admit(struct group *group, struct member *member, struct shard_call *call)
+static void admit(struct group *group, struct group_member *member, struct shard_call *call)
 {
     const struct join_group_request *request = call->request;
     if (member == NULL && !request->instance_id.data && call->version >= ID_FIRST_VERSION) {
@@ -178,7 +178,7 @@ void join_handle(struct groups *groups, struct shard_call *call)
     struct group *group = groups_open(groups, call);
     if (group == NULL)
         return;
-    struct member *member;
+    struct group_member *member;
     enum kafka_error found = member_find(group, request->member_id, request->instance_id, &member);
     enum kafka_error code = check_request(&groups->shard.cluster->config, call);
     if (code == KAFKA_NONE && request->member_id.size > 0)

@@ -4,9 +4,9 @@
 #define MEMBERSHIP_VERSION 3
 
 /* With its id, and the first block of its arena. */
-#define MEMBER_BYTES (sizeof(struct member) + KIB)
+#define MEMBER_BYTES (sizeof(struct group_member) + KIB)
 
-void member_rename(struct member *member, struct slice id)
+void member_rename(struct group_member *member, struct slice id)
 {
     struct table *by_id = &member->group->by_id;
     if (member->id.data)
@@ -16,16 +16,16 @@ void member_rename(struct member *member, struct slice id)
     table_put(by_id, member->id, member);
 }
 
-struct member *member_create(struct group *group, struct slice id)
+struct group_member *member_create(struct group *group, struct slice id)
 {
-    struct member *member = MEMORY_NEW(struct member);
+    struct group_member *member = MEMORY_NEW(struct group_member);
     member->group = group;
     group->groups->size_bytes += MEMBER_BYTES;
     member_rename(member, id);
     return member;
 }
 
-static void forget_what_it_said(struct member *member)
+static void forget_what_it_said(struct group_member *member)
 {
     if (member->said.instance_id.data)
         table_remove(&member->group->by_instance, member->said.instance_id);
@@ -34,7 +34,7 @@ static void forget_what_it_said(struct member *member)
     arena_free(&member->arena);
 }
 
-void member_enter(struct member *member, const struct join_group_request *said,
+void member_enter(struct group_member *member, const struct join_group_request *said,
                   struct slice client_id, struct slice client_host)
 {
     struct group *group = member->group;
@@ -60,14 +60,14 @@ void member_enter(struct member *member, const struct join_group_request *said,
         list_append(&group->members, &member->link);
 }
 
-void member_assign(struct member *member, struct slice assignment)
+void member_assign(struct group_member *member, struct slice assignment)
 {
     member->group->groups->size_bytes += assignment.size - member->assignment.size;
     buffer_free(&member->assignment);
     buffer_append(&member->assignment, assignment);
 }
 
-static void destroy(struct member *member)
+static void destroy(struct group_member *member)
 {
     struct group *group = member->group;
     if (group->leader == member)
@@ -81,7 +81,7 @@ static void destroy(struct member *member)
     memory_free(member);
 }
 
-void member_free(struct member *member)
+void member_free(struct group_member *member)
 {
     table_remove(&member->group->by_id, member->id);
     destroy(member);
@@ -89,14 +89,14 @@ void member_free(struct member *member)
 
 void members_free(struct group *group)
 {
-    TABLE_EACH (member, &group->by_id, struct member)
+    TABLE_EACH (member, &group->by_id, struct group_member)
         destroy(member);
     table_free(&group->by_id);
     table_free(&group->by_instance);
 }
 
 enum kafka_error member_find(const struct group *group, struct slice id, struct slice instance_id,
-                             struct member **member)
+                             struct group_member **member)
 {
     *member = group == NULL      ? NULL
               : instance_id.data ? table_get(&group->by_instance, instance_id)
@@ -108,7 +108,7 @@ enum kafka_error member_find(const struct group *group, struct slice id, struct 
 
 enum kafka_error member_find_current(const struct group *group, struct slice id,
                                      struct slice instance_id, int32_t generation,
-                                     struct member **member)
+                                     struct group_member **member)
 {
     enum kafka_error code = member_find(group, id, instance_id, member);
     if (code != KAFKA_NONE)
@@ -157,7 +157,7 @@ void membership_write(struct group *group)
         .leader = group->leader ? group->leader->id : SLICE_NULL,
         .time_ms = group_shard(group)->wall_ms,
     };
-    LIST_EACH (member, &group->members, struct member, link)
+    LIST_EACH (member, &group->members, struct group_member, link)
         *WIRE_PUSH(&arena, membership_member, value.members) = (struct membership_member){
             .id = member->id,
             .instance_id = member->said.instance_id,
@@ -187,7 +187,7 @@ static void restore_member(struct group *group, const struct membership_value *v
         .instance_id = stored->instance_id,
         .protocols = {&protocol, 1, 0},
     };
-    struct member *member = member_create(group, stored->id);
+    struct group_member *member = member_create(group, stored->id);
     member_enter(member, &said, stored->client_id, stored->client_host);
     member_assign(member, stored->assignment);
     if (slice_equal(stored->id, value->leader))

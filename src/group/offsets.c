@@ -26,7 +26,7 @@ static enum kafka_error check_committer(const struct group *group, const struct 
     /* Older transactional clients have no way to say who they are. */
     if (who->generation < 0 && who->member_id.size == 0 && !who->instance_id.data)
         return transactional ? KAFKA_NONE : KAFKA_UNKNOWN_MEMBER_ID;
-    struct member *member;
+    struct group_member *member;
     enum kafka_error code =
         member_find_current(group, who->member_id, who->instance_id, who->generation, &member);
     /* Kafka refuses a commit while the leader assigns. But nobody has been given a partition yet,
@@ -62,7 +62,7 @@ static enum kafka_error commit_one(struct group *group, struct slice name, int32
     if ((int64_t)value.metadata.size > shard->cluster->config.offset_metadata_max_bytes)
         return KAFKA_OFFSET_METADATA_TOO_LARGE;
     if (!groups_have_room(group->groups, value.metadata.size)) { /* what is there may move on */
-        const struct position *known = positions_find(group, name, index);
+        const struct group_position *known = positions_find(group, name, index);
         if (!known || value.metadata.size > known->value.metadata.size || known->pending.count > 1)
             return KAFKA_POLICY_VIOLATION;
     }
@@ -120,7 +120,7 @@ void offsets_commit_in_transaction(struct groups *groups, struct shard_call *cal
 
 /* False if the position is unstable, and the client will not have that. */
 static bool tell(struct shard_call *call, struct slice topic, int32_t index,
-                 const struct position *position)
+                 const struct group_position *position)
 {
     const struct offset_fetch_request *request =
         ((const struct groups_fetch *)call->request)->request;
@@ -149,8 +149,8 @@ static bool tell(struct shard_call *call, struct slice topic, int32_t index,
 
 static int compare_positions(const void *a, const void *b)
 {
-    const struct position *first = *(const struct position *const *)a;
-    const struct position *second = *(const struct position *const *)b;
+    const struct group_position *first = *(const struct group_position *const *)a;
+    const struct group_position *second = *(const struct group_position *const *)b;
     int order = memcmp(first->name, second->name, MIN(first->topic.size, second->topic.size));
     order = order ? order : (int)first->topic.size - (int)second->topic.size;
     return order ? order : first->partition - second->partition;
@@ -158,10 +158,10 @@ static int compare_positions(const void *a, const void *b)
 
 static bool tell_all(struct shard_call *call, const struct group *group, bool require_stable)
 {
-    const struct position **sorted = (const struct position **)arena_allocate(
+    const struct group_position **sorted = (const struct group_position **)arena_allocate(
         call->arena, group->positions.count, sizeof(void *));
     size_t count = 0;
-    TABLE_EACH (position, &group->positions, struct position)
+    TABLE_EACH (position, &group->positions, struct group_position)
         if (position->committed || require_stable)
             sorted[count++] = position;
     qsort((void *)sorted, count, sizeof(void *), compare_positions);
@@ -189,7 +189,7 @@ void offsets_fetch(struct groups *groups, struct shard_call *call)
 /* False if a member's subscription cannot be read. */
 static bool gather_subscribed(const struct group *group, struct table *topics, struct arena *arena)
 {
-    LIST_EACH (member, &group->members, struct member, link) {
+    LIST_EACH (member, &group->members, struct group_member, link) {
         struct consumer_subscription subscription;
         if (!member_subscription(group, &member->said, &subscription, arena))
             return false;
@@ -202,7 +202,7 @@ static bool gather_subscribed(const struct group *group, struct table *topics, s
 static enum kafka_error delete_one(struct group *group, const struct table *subscribed,
                                    struct slice topic, int32_t index)
 {
-    struct position *position = positions_find(group, topic, index);
+    struct group_position *position = positions_find(group, topic, index);
     if (cluster_partition(cluster_topic(group_shard(group)->cluster, topic), index) == NULL)
         return KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
     if (table_get(subscribed, topic))

@@ -14,25 +14,27 @@ struct open_commit {
 struct pending {
     struct list_link position_link;
     struct list_link commit_link;
-    struct position *position;
+    struct group_position *position;
     struct open_commit *commit;
     struct position_value value;
 };
 
-static struct slice key_of(const struct position *position)
+static struct slice key_of(const struct group_position *position)
 {
     return slice_make(&position->partition, sizeof position->partition + position->topic.size);
 }
 
-struct position *positions_find(const struct group *group, struct slice topic, int32_t partition)
+struct group_position *positions_find(const struct group *group, struct slice topic,
+                                      int32_t partition)
 {
     struct shard_partition_key key;
     return group ? table_get(&group->positions, shard_partition_key(&key, topic, partition)) : NULL;
 }
 
-static struct position *find_or_add(struct group *group, struct slice topic, int32_t partition)
+static struct group_position *find_or_add(struct group *group, struct slice topic,
+                                          int32_t partition)
 {
-    struct position *position = positions_find(group, topic, partition);
+    struct group_position *position = positions_find(group, topic, partition);
     if (position)
         return position;
     position = memory_zeroed(1, sizeof *position + topic.size);
@@ -44,7 +46,7 @@ static struct position *find_or_add(struct group *group, struct slice topic, int
     return position;
 }
 
-static void assign(const struct position *position, struct position_value *value,
+static void assign(const struct group_position *position, struct position_value *value,
                    const struct position_value *source)
 {
     struct slice metadata = source->metadata;
@@ -69,7 +71,7 @@ static void free_pending(struct pending *pending)
 }
 
 /* Drops the pending commits that stand before `end`, or with NULL all. */
-static void supersede(struct position *position, const struct pending *end)
+static void supersede(struct group_position *position, const struct pending *end)
 {
     LIST_EACH (pending, &position->pending, struct pending, position_link) {
         if (pending == end)
@@ -78,7 +80,7 @@ static void supersede(struct position *position, const struct pending *end)
     }
 }
 
-static void add_pending(struct position *position, const struct position_value *value,
+static void add_pending(struct group_position *position, const struct position_value *value,
                         int64_t producer_id)
 {
     struct table *open_commits = &position->group->groups->open_commits;
@@ -100,7 +102,7 @@ static void add_pending(struct position *position, const struct position_value *
     list_append(&commit->pending, &pending->commit_link);
 }
 
-static void apply(struct position *position, const struct position_value *value,
+static void apply(struct group_position *position, const struct position_value *value,
                   int64_t producer_id)
 {
     position->topic_id = value->topic_id;
@@ -113,7 +115,7 @@ static void apply(struct position *position, const struct position_value *value,
     position->committed = true;
 }
 
-static void destroy(struct position *position)
+static void destroy(struct group_position *position)
 {
     supersede(position, NULL);
     position->group->groups->size_bytes -=
@@ -122,7 +124,7 @@ static void destroy(struct position *position)
     memory_free(position);
 }
 
-static void remove_position(struct position *position)
+static void remove_position(struct group_position *position)
 {
     struct group *group = position->group;
     table_remove(&group->positions, key_of(position));
@@ -135,7 +137,7 @@ void positions_end_transaction(struct shard *shard, int64_t producer_id, bool co
     const struct table *open_commits = &((struct groups *)shard)->open_commits;
     for (struct open_commit *commit; (commit = table_get(open_commits, SLICE_OF(producer_id)));) {
         struct pending *pending = LIST_ITEM(commit->pending.first, struct pending, commit_link);
-        struct position *position = pending->position;
+        struct group_position *position = pending->position;
         if (committed) {
             supersede(position, pending);
             assign(position, &position->value, &pending->value);
@@ -147,7 +149,7 @@ void positions_end_transaction(struct shard *shard, int64_t producer_id, bool co
     }
 }
 
-static void write_record(const struct position *position, const struct position_value *value)
+static void write_record(const struct group_position *position, const struct position_value *value)
 {
     struct position_key key = {position->group->name, position->topic, position->partition};
     shard_write(group_shard(position->group),
@@ -158,12 +160,12 @@ static void write_record(const struct position *position, const struct position_
 void positions_commit(struct group *group, struct slice topic, int32_t partition,
                       const struct position_value *value, int64_t producer_id)
 {
-    struct position *position = find_or_add(group, topic, partition);
+    struct group_position *position = find_or_add(group, topic, partition);
     write_record(position, value);
     apply(position, value, producer_id);
 }
 
-void positions_delete(struct position *position)
+void positions_delete(struct group_position *position)
 {
     write_record(position, NULL);
     remove_position(position);
@@ -172,8 +174,8 @@ void positions_delete(struct position *position)
 void positions_sweep(struct group *group, bool all)
 {
     struct shard *shard = group_shard(group);
-    ARRAY(struct position *) doomed = {0};
-    TABLE_EACH (position, &group->positions, struct position)
+    ARRAY(struct group_position *) doomed = {0};
+    TABLE_EACH (position, &group->positions, struct group_position)
         if (all || cluster_topic_by_id(shard->cluster, position->topic_id) == NULL)
             *ARRAY_PUSH(doomed) = position;
     ARRAY_EACH (position, doomed) {
@@ -185,7 +187,7 @@ void positions_sweep(struct group *group, bool all)
 
 void positions_free(struct group *group)
 {
-    TABLE_EACH (position, &group->positions, struct position)
+    TABLE_EACH (position, &group->positions, struct group_position)
         destroy(position);
     table_free(&group->positions);
 }
@@ -200,7 +202,7 @@ bool positions_replay(struct groups *groups, const struct batch *batch, const st
         (record->value.data &&
          !shard_decode(record->value, position_value_type(), VALUE_FLEXIBLE_SINCE, &value, arena)))
         return false;
-    struct position *position =
+    struct group_position *position =
         find_or_add(groups_add(groups, key.group), key.topic, key.partition);
     if (record->value.data)
         apply(position, &value, batch->attributes & BATCH_TRANSACTIONAL ? batch->producer_id : -1);

@@ -10,9 +10,11 @@
 /* Just under the three seconds that clients leave between heartbeats. */
 #define HEARTBEAT_HOLD_MS 2900
 
+static void rebalance_begin(struct group *group);
+
 static void end_joining_if_all_are_there(struct group *group);
 
-static struct shard_call *take_call(struct member *member)
+static struct shard_call *take_call(struct group_member *member)
 {
     struct shard_call *call = member->call;
     member->group->joined -= call->api == &join_group_api;
@@ -21,7 +23,7 @@ static struct shard_call *take_call(struct member *member)
     return call;
 }
 
-static void keep_call(struct member *member, struct shard_call *call)
+static void keep_call(struct group_member *member, struct shard_call *call)
 {
     rebalance_turn_away(member, KAFKA_REBALANCE_IN_PROGRESS);
     member->call = call;
@@ -29,13 +31,13 @@ static void keep_call(struct member *member, struct shard_call *call)
     rebalance_keep_alive(member);
 }
 
-void rebalance_turn_away(struct member *member, enum kafka_error code)
+void rebalance_turn_away(struct group_member *member, enum kafka_error code)
 {
     if (member->call)
         shard_refuse(take_call(member), code);
 }
 
-static void expel(struct member *member)
+static void expel(struct group_member *member)
 {
     struct group *group = member->group;
     bool was_promised = member->link.list == NULL;
@@ -51,10 +53,10 @@ static void expel(struct member *member)
 
 static void on_session_over(struct alarm *alarm)
 {
-    expel(CONTAINER_OF(alarm, struct member, session));
+    expel(CONTAINER_OF(alarm, struct group_member, session));
 }
 
-void rebalance_keep_alive(struct member *member)
+void rebalance_keep_alive(struct group_member *member)
 {
     struct shard *shard = group_shard(member->group);
     member->answered_ms = shard->now_ms;
@@ -71,17 +73,17 @@ static void set_deadline(struct group *group)
 {
     struct shard *shard = group_shard(group);
     int32_t timeout_ms = 1;
-    LIST_EACH (member, &group->members, struct member, link)
+    LIST_EACH (member, &group->members, struct group_member, link)
         timeout_ms = MAX(timeout_ms, member->said.rebalance_timeout_ms);
     alarm_set(&shard->alarms, &group->deadline, shard->now_ms + timeout_ms, on_deadline);
 }
 
-void rebalance_begin(struct group *group)
+static void rebalance_begin(struct group *group)
 {
     if (group->state == GROUP_JOINING)
         return;
     group->state = GROUP_JOINING;
-    LIST_EACH (member, &group->members, struct member, link)
+    LIST_EACH (member, &group->members, struct group_member, link)
         rebalance_turn_away(member, KAFKA_REBALANCE_IN_PROGRESS);
     shard_release(group_shard(group), &group->listeners);
     set_deadline(group);
@@ -92,11 +94,11 @@ static struct slice elect_protocol(const struct group *group)
 {
     const struct join_group_request *candidates = &group->leader->said;
     int32_t votes[GROUP_PROTOCOLS_MAX] = {0};
-    LIST_EACH (member, &group->members, struct member, link)
+    LIST_EACH (member, &group->members, struct group_member, link)
         for (int32_t i = 0; i < candidates->protocols.count; i++)
             if (member_metadata(&member->said, candidates->protocols.items[i].name).data == NULL)
                 votes[i] = -1;
-    LIST_EACH (member, &group->members, struct member, link) {
+    LIST_EACH (member, &group->members, struct group_member, link) {
         bool voted = false;
         ARRAY_EACH (choice, member->said.protocols) {
             for (int32_t i = 0; !voted && i < candidates->protocols.count; i++) {
@@ -112,7 +114,7 @@ static struct slice elect_protocol(const struct group *group)
     return candidates->protocols.items[best].name;
 }
 
-void rebalance_answer_join(const struct member *member, struct shard_call *call)
+void rebalance_answer_join(const struct group_member *member, struct shard_call *call)
 {
     const struct group *group = member->group;
     struct join_group_response *response = call->response;
@@ -122,7 +124,7 @@ void rebalance_answer_join(const struct member *member, struct shard_call *call)
     response->leader = group->leader->id;
     response->member_id = member->id;
     if (member == group->leader)
-        LIST_EACH (each, &group->members, struct member, link)
+        LIST_EACH (each, &group->members, struct group_member, link)
             *WIRE_PUSH(call->arena, join_group_response_member, response->members) =
                 (struct join_group_response_member){
                     each->id, each->said.instance_id,
@@ -142,13 +144,13 @@ static void end_joining(struct group *group)
         group_review(group);
         return;
     }
-    LIST_EACH (member, &group->members, struct member, link)
+    LIST_EACH (member, &group->members, struct group_member, link)
         if (member->call && (group->leader == NULL || group->leader->call == NULL))
             group->leader = member;
     group->state = GROUP_SYNCING;
     buffer_assign(&group->protocol, elect_protocol(group));
     set_deadline(group);
-    LIST_EACH (member, &group->members, struct member, link) {
+    LIST_EACH (member, &group->members, struct group_member, link) {
         member->is_new = false;
         member_assign(member, SLICE_NULL);
         if (member->call)
@@ -168,7 +170,7 @@ static void on_deadline(struct alarm *alarm)
 {
     struct group *group = CONTAINER_OF(alarm, struct group, deadline);
     bool joining = group->state == GROUP_JOINING;
-    LIST_EACH (member, &group->members, struct member, link)
+    LIST_EACH (member, &group->members, struct group_member, link)
         if (member->call == NULL && !(joining && member->said.instance_id.data))
             member_free(member);
     rebalance_begin(group);
@@ -179,7 +181,7 @@ static void on_deadline(struct alarm *alarm)
                   MAX(alarm->at_ms, group_shard(group)->now_ms + SECOND_MS), on_deadline);
 }
 
-void rebalance_join(struct member *member, struct shard_call *call)
+void rebalance_join(struct group_member *member, struct shard_call *call)
 {
     struct group *group = member->group;
     struct shard *shard = group_shard(group);
@@ -194,7 +196,7 @@ void rebalance_join(struct member *member, struct shard_call *call)
     end_joining_if_all_are_there(group);
 }
 
-static void answer_sync(const struct member *member, struct shard_call *call)
+static void answer_sync(const struct group_member *member, struct shard_call *call)
 {
     struct sync_group_response *response = call->response;
     response->protocol_type = buffer_slice(&member->group->protocol_type);
@@ -207,14 +209,14 @@ static void answer_sync(const struct member *member, struct shard_call *call)
 static void end_syncing(struct group *group, const struct sync_group_request *request)
 {
     ARRAY_EACH (given, request->assignments) {
-        struct member *member = table_get(&group->by_id, given->member_id);
+        struct group_member *member = table_get(&group->by_id, given->member_id);
         if (member)
             member_assign(member, given->assignment);
     }
     group->state = GROUP_STABLE;
     alarm_cancel(&group_shard(group)->alarms, &group->deadline);
     membership_write(group);
-    LIST_EACH (member, &group->members, struct member, link)
+    LIST_EACH (member, &group->members, struct group_member, link)
         if (member->call)
             answer_sync(member, take_call(member));
 }
@@ -241,7 +243,7 @@ void rebalance_sync(struct groups *groups, struct shard_call *call)
 {
     const struct sync_group_request *request = call->request;
     struct group *group = groups_find(groups, call->key);
-    struct member *member;
+    struct group_member *member;
     enum kafka_error code = member_find_current(group, request->member_id, request->instance_id,
                                                 request->generation_id, &member);
     if (code != KAFKA_NONE || (code = check_sync(group, request)) != KAFKA_NONE) {
@@ -258,7 +260,7 @@ void rebalance_sync(struct groups *groups, struct shard_call *call)
 /* A member hears of a rebalance only in the answer to a heartbeat. Holding that answer
  * until there is news spares the group the wait for everyone's next one. The hold
  * leaves the client's own clock for its session well short of running out. */
-static int64_t hold_ms(const struct member *member, const struct shard_call *call)
+static int64_t hold_ms(const struct group_member *member, const struct shard_call *call)
 {
     int64_t session_ms = member->said.session_timeout_ms;
     int64_t interval_ms = call->shard->now_ms - member->answered_ms;
@@ -271,7 +273,7 @@ void rebalance_heartbeat(struct groups *groups, struct shard_call *call)
 {
     const struct heartbeat_request *request = call->request;
     struct group *group = groups_find(groups, call->key);
-    struct member *member;
+    struct group_member *member;
     enum kafka_error code = member_find_current(group, request->member_id, request->instance_id,
                                                 request->generation_id, &member);
     if (code != KAFKA_NONE) {
@@ -291,7 +293,7 @@ void rebalance_heartbeat(struct groups *groups, struct shard_call *call)
 
 static enum kafka_error leave(struct group *group, struct slice id, struct slice instance_id)
 {
-    struct member *member;
+    struct group_member *member;
     enum kafka_error code = member_find(group, id, instance_id, &member);
     /* An operator can name a static member by its instance alone. */
     if (code != KAFKA_NONE && (member == NULL || id.size > 0))
@@ -319,7 +321,7 @@ void rebalance_leave(struct groups *groups, struct shard_call *call)
 void rebalance_withdraw(struct groups *groups, struct shard_call *call)
 {
     struct group *group = groups_find(groups, call->key);
-    LIST_EACH (member, &group->members, struct member, link) {
+    LIST_EACH (member, &group->members, struct group_member, link) {
         if (member->call != call)
             continue;
         rebalance_turn_away(member, KAFKA_REBALANCE_IN_PROGRESS);

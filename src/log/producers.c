@@ -6,7 +6,7 @@
 
 #define OPEN (-1)
 
-const struct producer *producers_find(const struct producers *producers, int64_t id)
+const struct known_producer *producers_find(const struct producers *producers, int64_t id)
 {
     int32_t rank = ARRAY_RANK(producers->known, id, id);
     return rank > 0 && producers->known.items[rank - 1].id == id ? &producers->known.items[rank - 1]
@@ -26,7 +26,7 @@ enum kafka_error producers_check(const struct producers *producers, const struct
                                  const struct producer_batch **original)
 {
     *original = NULL;
-    const struct producer *producer = producers_find(producers, batch->producer_id);
+    const struct known_producer *producer = producers_find(producers, batch->producer_id);
     if (producer == NULL) /* it may have been forgotten, so any sequence can be right */
         return KAFKA_NONE;
     if (batch->producer_epoch < producer->epoch)
@@ -68,19 +68,19 @@ static void forget_oldest_quarter(struct producers *producers)
     memory_free(times);
 }
 
-static struct producer *find_or_add(struct producers *producers, int64_t id)
+static struct known_producer *find_or_add(struct producers *producers, int64_t id)
 {
-    struct producer *producer = (struct producer *)producers_find(producers, id);
+    struct known_producer *producer = (struct known_producer *)producers_find(producers, id);
     if (producer)
         return producer;
     if (producers->known.count >= PRODUCERS_MAX)
         forget_oldest_quarter(producers);
     producer = ARRAY_INSERT(producers->known, ARRAY_RANK(producers->known, id, id));
-    *producer = (struct producer){.id = id, .epoch = -1, .coordinator_epoch = -1};
+    *producer = (struct known_producer){.id = id, .epoch = -1, .coordinator_epoch = -1};
     return producer;
 }
 
-static void apply_marker(struct producers *producers, struct producer *producer,
+static void apply_marker(struct producers *producers, struct known_producer *producer,
                          const struct batch *batch)
 {
     struct marker marker;
@@ -98,7 +98,7 @@ static void apply_marker(struct producers *producers, struct producer *producer,
         *ARRAY_PUSH(producers->aborted) = *span;
 }
 
-static void apply_records(struct producers *producers, struct producer *producer,
+static void apply_records(struct producers *producers, struct known_producer *producer,
                           const struct batch *batch)
 {
     if ((batch->attributes & BATCH_TRANSACTIONAL) &&
@@ -119,7 +119,7 @@ void producers_apply(struct producers *producers, const struct batch *batch, int
 {
     if (batch->producer_id < 0)
         return;
-    struct producer *producer = find_or_add(producers, batch->producer_id);
+    struct known_producer *producer = find_or_add(producers, batch->producer_id);
     producer->seen_ms = now_ms;
     if (batch->producer_epoch > producer->epoch) {
         producer->epoch = batch->producer_epoch;
@@ -193,7 +193,7 @@ struct stored_producers producers_save(const struct producers *producers, struct
     WIRE_BORROW(stored.unstable, producers->unstable);
     WIRE_FILL(arena, stored_producer, stored.producers, producers->known.count);
     for (int32_t i = 0; i < producers->known.count; i++) {
-        struct producer *producer = &producers->known.items[i];
+        struct known_producer *producer = &producers->known.items[i];
         stored.producers.items[i] = (struct stored_producer){
             .id = producer->id,
             .epoch = producer->epoch,
@@ -210,7 +210,7 @@ void producers_load(struct producers *producers, const struct stored_producers *
     ARRAY_ASSIGN(producers->unstable, stored->unstable);
     producers->known.count = 0;
     ARRAY_EACH (entry, stored->producers) {
-        struct producer *producer = find_or_add(producers, entry->id);
+        struct known_producer *producer = find_or_add(producers, entry->id);
         producer->epoch = entry->epoch;
         producer->coordinator_epoch = entry->coordinator_epoch;
         producer->seen_ms = entry->seen_ms;

@@ -13,7 +13,7 @@
 /* For one partition. Past it, those that were silent longest are forgotten early. */
 #define PRODUCERS_MAX 20000
 
-struct producer {
+struct known_producer {
     int64_t id;
     int64_t seen_ms;
     int64_t marker_serial;     /* of its last marker, if this process wrote that as leader; or 0 */
@@ -24,12 +24,12 @@ struct producer {
 };
 
 struct producers {
-    ARRAY(struct producer) known;            /* by id */
+    ARRAY(struct known_producer) known;      /* by id */
     ARRAY(struct transaction_span) unstable; /* open or not yet replicated, by first offset */
     ARRAY(struct transaction_span) aborted;  /* by marker offset */
 };
 
-const struct producer *producers_find(const struct producers *producers, int64_t id);
+const struct known_producer *producers_find(const struct producers *producers, int64_t id);
 
 /* Whether a leader may append a client's batch. If it is a retry, `original`
  * is what was stored the first time; otherwise it is NULL. */

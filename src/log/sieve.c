@@ -17,7 +17,8 @@ static int compare_spans(const void *left, const void *right)
 }
 
 /* A batch that is not committed may yet be cut off, so it cannot stand in for the one before. */
-static void note_last_batch(struct sieve *sieve, const struct producer *producer, int64_t committed)
+static void note_last_batch(struct sieve *sieve, const struct known_producer *producer,
+                            int64_t committed)
 {
     struct last_batch last = {producer->id, -1, producer->epoch};
     for (int i = 0; i < producer->batch_count && producer->batches[i].base_offset < committed; i++)

@@ -126,7 +126,7 @@ static const struct transaction_span *find_abort(const struct log *log, int64_t 
 static void check_producer(const struct ledger_entry *latest, const struct log *log)
 {
     int64_t id = latest->batch.producer_id;
-    const struct producer *producer = producers_find(&log->producers, id);
+    const struct known_producer *producer = producers_find(&log->producers, id);
     CHECK(producer != NULL);
     CHECK_EQUAL(producer->epoch, latest->batch.producer_epoch);
     if (!is_marker(latest)) {

@@ -123,7 +123,7 @@ static int send_marker(struct mark_request order)
 static struct mark_request last_marker(void)
 {
     AWAIT(is_stable());
-    const struct producer *producer = producers_find(&story_log(1)->producers, self.id);
+    const struct known_producer *producer = producers_find(&story_log(1)->producers, self.id);
     return (struct mark_request){.producer_epoch = producer->epoch,
                                  .committed = true,
                                  .coordinator_epoch = producer->coordinator_epoch,
