@@ -2,7 +2,7 @@
 #include "broker/forward.h"
 
 #include "base/clock.h"
-#include "broker/describe.h"
+#include "broker/describe_configs.h"
 #include "broker/link.h"
 #include "wire/refusal.h"
 
