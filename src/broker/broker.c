@@ -9,8 +9,7 @@
 #include "broker/peer.h"
 #include "coord/service.h"
 
-#define TICK_MS 250
-#define IDLE_TICKS_BEFORE_TRIM 10
+#define IDLE_TICKS_BEFORE_TRIM BROKER_TICKS(2500)
 
 #define STOP_POLL_MS 2
 #define DRAIN_MS SECOND_MS
@@ -55,7 +54,7 @@ static bool is_log_wanted(void *owner, struct log_id id)
 static void tick(void *owner)
 {
     struct broker *broker = owner;
-    timer_start(&broker->tick, broker->loop, TICK_MS, tick, broker);
+    timer_start(&broker->tick, broker->loop, BROKER_TICK_MS, tick, broker);
     int64_t now_ms = clock_steady_ms();
     peers_tick(broker, now_ms);
     partitions_tick(broker);
@@ -205,7 +204,7 @@ struct broker *broker_start(struct loop *loop, const struct broker_options *opti
         return broker;
     }
     link_connect(broker->link);
-    timer_start(&broker->tick, loop, TICK_MS, tick, broker);
+    timer_start(&broker->tick, loop, BROKER_TICK_MS, tick, broker);
     return broker;
 }
 

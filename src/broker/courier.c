@@ -4,9 +4,8 @@
 #include "cluster/messages.h"
 #include "txn/txns.h"
 
-/* In the broker's ticks, of which there are four a second. */
-#define ANSWER_TICKS 20
-#define IDLE_TICKS 240
+#define ANSWER_TICKS BROKER_TICKS(5000)
+#define IDLE_TICKS BROKER_TICKS(60000)
 
 #define FRAME_MAX_BYTES (16 * MIB)
 

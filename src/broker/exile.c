@@ -5,8 +5,7 @@
 #include "broker/link.h"
 #include "cluster/messages.h"
 
-/* In the broker's ticks, of which there are four a second. */
-#define INQUIRY_TICKS 2
+#define INQUIRY_TICKS BROKER_TICKS(500)
 
 struct inquiry {
     struct errand errand;

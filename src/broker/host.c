@@ -4,10 +4,9 @@
 #include "base/notice.h"
 #include "record/checksum.h"
 
-/* In the broker's ticks, of which there are four a second. */
-#define NEWS_WAIT_TICKS 1
-#define LOAD_WAIT_TICKS 8
-#define COMMIT_WAIT_TICKS 20
+#define NEWS_WAIT_TICKS BROKER_TICKS(250)
+#define LOAD_WAIT_TICKS BROKER_TICKS(2000)
+#define COMMIT_WAIT_TICKS BROKER_TICKS(5000)
 
 #define RELOAD_MS SECOND_MS
 

@@ -12,6 +12,10 @@
 #include "log/store.h"
 #include "net/channel.h"
 
+/* Waits that need not be exact are counted in ticks, and so need no timer or look at the clock. */
+#define BROKER_TICK_MS 250
+#define BROKER_TICKS(time_ms) ((time_ms) / BROKER_TICK_MS)
+
 /* The stages of stopping follow each other in this order. */
 enum broker_stage {
     STAGE_JOINING,
