@@ -26,17 +26,11 @@ static const struct config_key *find_key(const struct subject *subject, struct s
     return NULL;
 }
 
-static bool put(const struct subject *subject, struct settings *settings, struct slice name,
-                struct slice value, struct refusal *refusal)
-{
-    const struct config_key *key = find_key(subject, name, refusal);
-    return key && settings_put(settings, key, value, &refusal->error);
-}
-
 bool configs_set(struct settings *settings, struct slice name, struct slice value,
                  struct refusal *refusal)
 {
-    return put(&(struct subject){0}, settings, name, value, refusal);
+    const struct config_key *key = find_key(&(struct subject){0}, name, refusal);
+    return key && settings_put(settings, key, value, &refusal->error);
 }
 
 /* Adds the words of `words` to a list, or takes them out of it. */
@@ -152,6 +146,39 @@ static bool store(struct coord *coord, const struct subject *subject,
     return true;
 }
 
+/* With `afresh`, the edits start from no settings instead of those that the subject has. */
+static bool alter(struct coord *coord,
+                  const struct incremental_alter_configs_request_resource *asked, bool afresh,
+                  bool check_only, struct refusal *refusal)
+{
+    struct subject subject;
+    if (!find_subject(coord, asked->resource_type, asked->resource_name, &subject, refusal))
+        return false;
+    struct settings settings = {0};
+    const struct settings *current = settings_of(coord, &subject);
+    if (!afresh)
+        settings_assign(&settings, current->list.items, current->list.count);
+    bool valid = true;
+    ARRAY_EACH (config, asked->configs)
+        valid = valid && edit(coord, &subject, &settings, config, refusal);
+    valid = valid && store(coord, &subject, &settings, check_only, refusal);
+    settings_free(&settings);
+    return valid;
+}
+
+static struct incremental_alter_configs_request_resource
+as_edits(const struct alter_configs_request_resource *asked, struct arena *arena)
+{
+    struct incremental_alter_configs_request_resource edits = {
+        .resource_type = asked->resource_type, .resource_name = asked->resource_name};
+    ARRAY_EACH (config, asked->configs)
+        if (config->value.data)
+            *WIRE_PUSH(arena, incremental_alter_configs_request_config, edits.configs) =
+                (struct incremental_alter_configs_request_config){config->name, KAFKA_CONFIG_SET,
+                                                                  config->value};
+    return edits;
+}
+
 void configs_alter(struct coord *coord, const struct coord_call *call)
 {
     const struct alter_configs_request *request = call->request;
@@ -161,17 +188,10 @@ void configs_alter(struct coord *coord, const struct coord_call *call)
             WIRE_PUSH(call->arena, alter_configs_response_result, response->results);
         answer->resource_type = asked->resource_type;
         answer->resource_name = asked->resource_name;
+        struct incremental_alter_configs_request_resource edits = as_edits(asked, call->arena);
         struct refusal refusal;
-        struct settings settings = {0};
-        struct subject subject;
-        bool valid =
-            find_subject(coord, asked->resource_type, asked->resource_name, &subject, &refusal);
-        ARRAY_EACH (config, asked->configs)
-            valid = valid && (config->value.data == NULL ||
-                              put(&subject, &settings, config->name, config->value, &refusal));
-        if (!valid || !store(coord, &subject, &settings, request->validate_only, &refusal))
+        if (!alter(coord, &edits, true, request->validate_only, &refusal))
             ANSWER_REFUSAL(answer, refusal, call->arena);
-        settings_free(&settings);
     }
 }
 
@@ -185,16 +205,7 @@ void configs_alter_incrementally(struct coord *coord, const struct coord_call *c
         answer->resource_type = asked->resource_type;
         answer->resource_name = asked->resource_name;
         struct refusal refusal;
-        struct settings settings = {0};
-        struct subject subject;
-        bool valid =
-            find_subject(coord, asked->resource_type, asked->resource_name, &subject, &refusal);
-        const struct settings *current = settings_of(coord, &subject);
-        settings_assign(&settings, current->list.items, current->list.count);
-        ARRAY_EACH (config, asked->configs)
-            valid = valid && edit(coord, &subject, &settings, config, &refusal);
-        if (!valid || !store(coord, &subject, &settings, request->validate_only, &refusal))
+        if (!alter(coord, asked, false, request->validate_only, &refusal))
             ANSWER_REFUSAL(answer, refusal, call->arena);
-        settings_free(&settings);
     }
 }
