@@ -150,9 +150,14 @@ static bool append_written(struct host *host)
     return host->state == HOST_SERVING;
 }
 
+bool host_catch_up(struct host *host)
+{
+    return host_enter(host) && append_written(host);
+}
+
 enum kafka_error host_append(struct host *host, struct batch *batch, uint8_t *bytes)
 {
-    if (host_enter(host) == NULL || !append_written(host))
+    if (!host_catch_up(host))
         return KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
     enum kafka_error code = partition_append(host->partition, batch, bytes);
     if (code == KAFKA_NONE)

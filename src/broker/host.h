@@ -78,6 +78,10 @@ void hosts_withdraw(struct ticket *ticket);
  * NULL if the host does not serve. */
 struct shard *host_enter(struct host *host);
 
+/* Appends what the shard has written, which otherwise waits until the host settles. False if the
+ * host does not serve. */
+bool host_catch_up(struct host *host);
+
 /* Appends a batch that the shard did not write, after all that it has, and shows it to it. */
 enum kafka_error host_append(struct host *host, struct batch *batch, uint8_t *bytes);
 

@@ -84,6 +84,9 @@ static enum kafka_error mark(struct part *part, const struct mark_request_partit
         return code;
     if (!leader_has_enough_in_sync(&partition->leader))
         return KAFKA_NOT_ENOUGH_REPLICAS;
+    /* Positions that the shard has only just taken can open the producer's next transaction. */
+    if (partition->host && !host_catch_up(partition->host))
+        return KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
     if ((code = check(errand->request, &partition->log->producers, &needed)) != KAFKA_NONE ||
         (needed && (code = append(partition, errand->request)) != KAFKA_NONE))
         return code;

@@ -313,6 +313,51 @@ TEST(a_successor_takes_up_a_transaction_that_began_before_its_record_was_committ
     }
 }
 
+/* Broker 3 gets the leave to commit a position and a successor's marker in one turn of its loop. */
+TEST(a_successors_marker_does_not_commit_the_positions_of_the_next_transaction)
+{
+    begin();
+    dealings_place(TRANSACTIONS, BROKERS(2, 1));
+    CHECK_EQUAL(ask_at(OFFSETS, &txn_offset_commit_api, 5,
+                       asks_commit_within(&self, &(struct joiner){0}, 0, 5, ARENA)),
+                KAFKA_NONE);
+    end_at(5, true);
+    CHECK_EQUAL(dealings_position(0, true), 5);
+    struct caller successor = {0};
+    caller_await(caller_start(&successor, 3, &api_versions_api, &(struct api_versions_request){0}));
+
+    node_block(fleet_broker(2), fleet_broker(3), true);
+    struct pending *commit =
+        caller_start(NULL, 3, &txn_offset_commit_api,
+                     asks_commit_within(&self, &(struct joiner){0}, 0, 9, ARENA));
+    AWAIT(fleet_broker(3)->broker->errands_open > 0);
+    world_run(50);
+    node_pause(fleet_broker(3), true);
+    fleet_reconnect();
+    world_run(50);
+    struct mark_request_partition target = {slice_text(OFFSETS), 0, -1};
+    struct mark_request order = {
+        .producer_id = self.id,
+        .producer_epoch = self.epoch,
+        .raised = true,
+        .committed = true,
+        .coordinator_epoch = fleet_partition(TRANSACTIONS, 0)->leader_epoch + 1,
+        .serial = 1,
+        .partitions = {&target, 1, 0},
+    };
+    struct pending *marking = caller_start(&successor, 3, &mark_api, &order);
+    world_run(50);
+    node_pause(fleet_broker(3), false);
+
+    CHECK_EQUAL(asks_code(&txn_offset_commit_api, caller_await(commit)), KAFKA_NONE);
+    CHECK_EQUAL(((struct mark_response *)caller_await(marking))->error_codes.items[0],
+                KAFKA_CONCURRENT_TRANSACTIONS);
+    end_at(5, false);
+    CHECK_EQUAL(dealings_position(0, true), 5);
+    caller_hang_up(&successor);
+    end("");
+}
+
 TEST(a_transaction_ends_although_one_of_its_topics_is_deleted)
 {
     begin();
