@@ -14,9 +14,9 @@ struct reach {
 };
 
 /* NULL unless this run of the broker has told it since the partition lost its leader. */
-static const struct replica_report *position_of(const struct coord *coord,
-                                                const struct cluster_topic *topic, int32_t index,
-                                                int32_t leader_epoch, int32_t id)
+static const struct replica_report *reach_of(const struct coord *coord,
+                                             const struct cluster_topic *topic, int32_t index,
+                                             int32_t leader_epoch, int32_t id)
 {
     struct reach_key key = {topic->id, index, id};
     const struct reach *reach = table_get(&coord->reaches, SLICE_OF(key));
@@ -57,7 +57,7 @@ static int32_t longest(const struct coord *coord, const struct cluster_topic *to
         if (cluster_broker_state(&coord->cluster, id) != BROKER_LIVE)
             continue;
         const struct replica_report *report =
-            position_of(coord, topic, index, partition->leader_epoch, id);
+            reach_of(coord, topic, index, partition->leader_epoch, id);
         if (report == NULL)
             return NO_BROKER;
         if (report->condition <= (int)worst && (best == NULL || goes_further(report, best))) {

@@ -19,7 +19,7 @@ struct group *groups_add(struct groups *groups, struct slice name)
         return group;
     group = MEMORY_NEW(struct group);
     group->groups = groups;
-    group->name = slice_make(memory_copy(name.data, name.size), name.size);
+    group->name = slice_copy(name);
     table_put(&groups->by_name, group->name, group);
     return group;
 }
@@ -45,7 +45,7 @@ static void free_group(struct group *group)
     alarm_cancel(&group_shard(group)->alarms, &group->deadline);
     buffer_free(&group->protocol_type);
     buffer_free(&group->protocol);
-    memory_free((void *)group->name.data);
+    slice_free(group->name);
     memory_free(group);
 }
 

@@ -11,8 +11,8 @@ void member_rename(struct group_member *member, struct slice id)
     struct table *by_id = &member->group->by_id;
     if (member->id.data)
         table_remove(by_id, member->id);
-    memory_free((void *)member->id.data);
-    member->id = slice_make(memory_copy(id.data, id.size), id.size);
+    slice_free(member->id);
+    member->id = slice_copy(id);
     table_put(by_id, member->id, member);
 }
 
@@ -77,7 +77,7 @@ static void destroy(struct group_member *member)
     list_remove(&member->link);
     member_assign(member, SLICE_NULL);
     group->groups->size_bytes -= MEMBER_BYTES;
-    memory_free((void *)member->id.data);
+    slice_free(member->id);
     memory_free(member);
 }
 

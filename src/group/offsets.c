@@ -151,8 +151,7 @@ static int compare_positions(const void *a, const void *b)
 {
     const struct group_position *first = *(const struct group_position *const *)a;
     const struct group_position *second = *(const struct group_position *const *)b;
-    int order = memcmp(first->name, second->name, MIN(first->topic.size, second->topic.size));
-    order = order ? order : (int)first->topic.size - (int)second->topic.size;
+    int order = slice_compare(first->topic, second->topic);
     return order ? order : first->partition - second->partition;
 }
 

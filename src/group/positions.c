@@ -51,7 +51,7 @@ static void assign(const struct group_position *position, struct position_value 
 {
     struct slice metadata = source->metadata;
     position->group->groups->size_bytes += metadata.size - value->metadata.size;
-    memory_free((void *)value->metadata.data);
+    slice_free(value->metadata);
     *value = *source;
     value->metadata.data = metadata.size > 0 ? memory_copy(metadata.data, metadata.size) : NULL;
 }
@@ -63,7 +63,7 @@ static void free_pending(struct pending *pending)
     list_remove(&pending->position_link);
     list_remove(&pending->commit_link);
     group->groups->size_bytes -= sizeof *pending + pending->value.metadata.size;
-    memory_free((void *)pending->value.metadata.data);
+    slice_free(pending->value.metadata);
     memory_free(pending);
     if (commit->pending.count == 0)
         memory_free(table_remove(&group->groups->open_commits, SLICE_OF(commit->producer_id)));
@@ -120,7 +120,7 @@ static void destroy(struct group_position *position)
     supersede(position, NULL);
     position->group->groups->size_bytes -=
         sizeof *position + position->topic.size + position->value.metadata.size;
-    memory_free((void *)position->value.metadata.data);
+    slice_free(position->value.metadata);
     memory_free(position);
 }
 

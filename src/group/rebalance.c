@@ -11,7 +11,6 @@
 #define HEARTBEAT_HOLD_MS 2900
 
 static void rebalance_begin(struct group *group);
-
 static void end_joining_if_all_are_there(struct group *group);
 
 static struct shard_call *take_call(struct group_member *member)

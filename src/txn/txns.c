@@ -25,7 +25,7 @@ struct txn *txns_add(struct txns *txns, struct slice id)
 {
     struct txn *txn = MEMORY_NEW(struct txn);
     txn->txns = txns;
-    txn->id = slice_make(memory_copy(id.data, id.size), id.size);
+    txn->id = slice_copy(id);
     wire_init(txn_value_type(), &txn->value);
     table_put(&txns->by_id, txn->id, txn);
     return txn;
@@ -51,7 +51,7 @@ static void destroy(struct txn *txn)
     clear_index(txn, &txn->watched);
     alarm_cancel(&txn->txns->shard.alarms, &txn->alarm);
     list_remove(&txn->decided_link);
-    memory_free((void *)txn->id.data);
+    slice_free(txn->id);
     memory_free(txn);
 }
 
