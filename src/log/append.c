@@ -1,3 +1,4 @@
+/* Appending: which segment takes the batches, and whether the journal gets a copy. */
 #include "base/clock.h"
 #include "base/disk.h"
 #include "log/internal.h"

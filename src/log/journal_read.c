@@ -1,3 +1,4 @@
+/* Reading the journal at a start, and telling a torn last block from damage. */
 #include "log/journal.h"
 
 #include "base/disk.h"

@@ -1,3 +1,4 @@
+/* The listeners of channel.h: binding an address, and accepting connections. */
 #include "base/hush.h"
 #include "net/account.h"
 #include "net/socket.h"

@@ -43,8 +43,7 @@ static void answer(const struct txn *txn, struct shard_call *call)
 }
 
 /* A deposed coordinator may not know it, and what it last knew can fit a later transaction of the
- * same epoch. It cannot commit, so an answer that rests on no write of its own waits for this one.
- */
+ * same epoch. It cannot commit, so an answer that rests on no other write waits for this one. */
 static void confirm(struct txn *txn)
 {
     txn_write(txn);
@@ -195,6 +194,7 @@ static void enlist(struct txn *txn, struct shard_call *call)
         shard_refuse(call, code);
         return;
     }
+    /* Asked first, since the Ongoing record ends the watch. See txns.h. */
     bool watched = are_watched(txn, request);
     int64_t decision_serial = txn->serial;
     add_all(txn, request->topics.items, request->topics.count);

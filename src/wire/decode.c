@@ -1,3 +1,4 @@
+/* From bytes to the struct that a description declares. */
 #include "wire/field.h"
 
 struct decoder {

@@ -1,3 +1,4 @@
+/* From the struct that a description declares to bytes. */
 #include "wire/field.h"
 
 #include <assert.h>
