@@ -271,8 +271,10 @@ static void try_gzip(struct slice text)
     if (text.size == 0 || text.data[0] == 0x1f) {
         buffer_append(&bytes, text);
     } else {
+        struct codec codec = {0};
         for (int member = 0; member < 2; member++)
-            codec_compress(&(struct codec){0}, CODEC_GZIP, text, &bytes);
+            codec_compress(&codec, CODEC_GZIP, text, &bytes);
+        codec_free(&codec);
         bytes.data[text.data[0] % bytes.size] ^= text.data[text.size - 1];
     }
     struct path path;
