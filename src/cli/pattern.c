@@ -134,12 +134,12 @@ static void translate_token(struct slice token, struct buffer *out)
         buffer_printf(out, "\\x%02x", token.data[0]);
 }
 
-/* It declines back-references, and repeats of repeats, which mean something else to PCRE2. */
+/* It declines repeats of repeats, which mean something else to PCRE2. */
 static bool translate(const char *text, struct buffer *out)
 {
     for (const char *at = text, *next; *at; at = next) {
         next = skip_token(at);
-        if ((at[0] == '\\' && strchr("123456789", at[1])) || (is_repeat(*at) && is_repeat(*next)) ||
+        if ((is_repeat(*at) && is_repeat(*next)) ||
             (*at == '{' && at + 1 + strspn(at + 1, "0123456789,") != next - 1))
             return false;
         translate_token(slice_make(at, (size_t)(next - at)), out);
@@ -147,24 +147,33 @@ static bool translate(const char *text, struct buffer *out)
     return true;
 }
 
-/* re_search() starts anew at each place. With ".*" before each branch, one pass tries them all. */
-static bool compile_sweep(regex_t *sweep, const char *text)
+static bool refers_back(const char *text)
+{
+    for (const char *at = text; *at; at = skip_token(at))
+        if (at[0] == '\\' && strchr("123456789", at[1]))
+            return true;
+    return false;
+}
+
+/* Puts `lead` before each branch. Left as they are, a ^ or $ that is not at an end of the match
+ * would hold beside any newline. */
+static const char *compile_with_lead(regex_t *regex, const char *text, const char *lead)
 {
     struct buffer source = {0};
-    buffer_append(&source, slice_text(".*"));
+    buffer_append(&source, slice_text(lead));
     int depth = 0;
     for (const char *at = text, *next; *at; at = next) {
         next = skip_token(at);
-        depth += (*at == '(') - (*at == ')');
-        /* There a ^ would match after any newline. */
-        buffer_append(&source,
-                      *at == '^' ? slice_text("\\`") : slice_make(at, (size_t)(next - at)));
+        depth += (*at == '(') - (*at == ')' && depth > 0);
+        buffer_append(&source, *at == '^'   ? slice_text("\\`")
+                               : *at == '$' ? slice_text("\\'")
+                                            : slice_make(at, (size_t)(next - at)));
         if (*at == '|' && depth == 0)
-            buffer_append(&source, slice_text(".*"));
+            buffer_append(&source, slice_text(lead));
     }
-    bool compiled = compile_posix(sweep, buffer_slice(&source)) == NULL;
+    const char *why = compile_posix(regex, buffer_slice(&source));
     buffer_free(&source);
-    return compiled;
+    return why;
 }
 
 static void compile_code(struct pattern *pattern, const char *text)
@@ -173,10 +182,10 @@ static void compile_code(struct pattern *pattern, const char *text)
     if (translate(text, &source))
         pattern->code =
             pcre2_compile(buffer_slice(&source).data, source.size,
-                          PCRE2_DOTALL | PCRE2_USE_OFFSET_LIMIT, &(int){0}, &(size_t){0}, NULL);
+                          PCRE2_DOTALL | PCRE2_ALLOW_EMPTY_CLASS | PCRE2_USE_OFFSET_LIMIT,
+                          &(int){0}, &(size_t){0}, NULL);
     buffer_free(&source);
-    if (pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE) != 0 ||
-        !compile_sweep(&pattern->sweep, text)) {
+    if (pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE) != 0) {
         pcre2_code_free(pattern->code);
         pattern->code = NULL;
         return;
@@ -192,9 +201,15 @@ bool pattern_compile(struct pattern *pattern, const char *text, struct error *er
 {
     *pattern = (struct pattern){.only_literals = true};
     const char *why = compile_posix(&pattern->regex, slice_text(text));
+    if (why == NULL) { /* only now is it safe to walk the text */
+        regfree(&pattern->regex);
+        why = compile_with_lead(&pattern->regex, text, "");
+    }
     if (why)
         return error_set(error, ERROR_USAGE, "'%s' is not a regular expression: %s", text, why);
-    compile_code(pattern, text);
+    pattern->sweeps = !refers_back(text) && compile_with_lead(&pattern->sweep, text, ".*") == NULL;
+    if (pattern->sweeps)
+        compile_code(pattern, text);
     for (const char *at = text;; at++) {
         struct buffer *literal = ARRAY_PUSH(pattern->literals);
         at = study_branch(pattern, at, literal);
@@ -236,6 +251,13 @@ static bool contains(struct slice text, struct slice literal)
     }
 }
 
+/* re_search() starts anew at each place, where this tries them all in one pass. */
+static bool run_sweep(const struct pattern *pattern, struct slice text)
+{
+    return re_match((regex_t *)&pattern->sweep, (const char *)text.data, (regoff_t)text.size, 0,
+                    NULL) >= 0;
+}
+
 static bool run_code(const struct pattern *pattern, struct slice text)
 {
     int64_t give_up_ms = text.size < STRETCH_BYTES
@@ -249,8 +271,7 @@ static bool run_code(const struct pattern *pattern, struct slice text)
         if (found >= 0 || (found == PCRE2_ERROR_NOMATCH && from > text.size))
             return found >= 0;
         if (found != PCRE2_ERROR_NOMATCH || clock_steady_ms() > give_up_ms)
-            return re_match((regex_t *)&pattern->sweep, (const char *)text.data,
-                            (regoff_t)text.size, 0, NULL) >= 0;
+            return run_sweep(pattern, text);
     }
 }
 
@@ -265,6 +286,8 @@ bool pattern_matches(const struct pattern *pattern, struct slice text)
         return possible;
     if (pattern->code)
         return run_code(pattern, text);
+    if (pattern->sweeps && text.size >= STRETCH_BYTES)
+        return run_sweep(pattern, text);
     /* Unlike regexec(), this takes a length, and the text has no NUL at its end. */
     regoff_t size = (regoff_t)text.size;
     return re_search((regex_t *)&pattern->regex, (const char *)text.data, size, 0, size, NULL) >= 0;

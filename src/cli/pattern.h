@@ -16,9 +16,11 @@ struct pattern {
     ARRAY(struct buffer) literals; /* a match contains one of them; none if that is not known */
     bool only_literals;            /* and to contain one is to match */
 
-    /* If it has a translation. */
+    bool sweeps;   /* unless it has back-references */
+    regex_t sweep; /* the same with ".*" before it, to be matched at the start only */
+
+    /* If it has a translation, and the process may make machine code. */
     struct pcre2_real_code_8 *code;
-    regex_t sweep; /* the same, to be matched at the start only */
     struct pcre2_real_match_data_8 *match;
     struct pcre2_real_match_context_8 *limits;
 };

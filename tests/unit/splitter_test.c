@@ -132,8 +132,8 @@ SEEDED_TEST(a_pattern_matches_just_what_the_c_library_matches, 5000)
             add_letters(&dice, &text, "ab-", round == 0 ? dice_below(&dice, 12) : 0);
             bool expected = regexec(&pattern.regex, buffer_text(&text), 0, NULL, 0) == 0;
             if (pattern_matches(&pattern, buffer_slice(&text)) != expected ||
-                (pattern.code && (re_match(&pattern.sweep, buffer_text(&text), (regoff_t)text.size,
-                                           0, NULL) >= 0) != expected))
+                (pattern.sweeps && (re_match(&pattern.sweep, buffer_text(&text),
+                                             (regoff_t)text.size, 0, NULL) >= 0) != expected))
                 FAIL("/%s/ on '%s'", buffer_text(&source), buffer_text(&text));
         }
         buffer_free(&text);
@@ -159,6 +159,13 @@ TEST(a_dot_matches_any_byte_and_anchors_only_the_ends_of_a_record)
     CHECK(!matches("^b", slice_text("a\nb")));
     CHECK(!matches("a$", slice_text("a\n")));
     CHECK(!matches("(a)\\1$", slice_text("aa\n")));
+    CHECK(!matches("(a)\\1.^b", slice_text("aa\nb")));
+    CHECK(!matches("(a$|c).*?b", slice_text("a\nb")));
+}
+
+TEST(a_set_that_holds_no_byte_matches_nothing)
+{
+    CHECK(!matches("[^[:print:][:cntrl:]\x80-\xff][ab]", slice_text("ab")));
 }
 
 TEST(a_pattern_that_defeats_backtracking_still_gets_its_answer)
@@ -179,5 +186,7 @@ TEST(a_large_record_takes_one_pass)
     CHECK(!matches("[0-9].*[#@]$|^b", buffer_slice(&text)));
     CHECK(!matches("[0-9][^#@]*[#@]", buffer_slice(&text)));
     CHECK(matches("[0-9][^#@]*[#@]|b$", buffer_slice(&text)));
+    CHECK(!matches("[0-9].*?[#@]", buffer_slice(&text))); /* these two have no translation */
+    CHECK(matches("[0-9].*[#@])|b", buffer_slice(&text)));
     buffer_free(&text);
 }
