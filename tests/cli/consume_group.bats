@@ -207,6 +207,12 @@ setup() {
     assert_prints 2 positions_of g
 }
 
+@test "under nohup, a hang-up spares the command too" {
+    seq 2 | mq-produce t
+    nohup mq-consume -g g --exec 'kill -HUP $$ $PPID; cat' t >out
+    assert_prints $'1\n2' cat out
+}
+
 @test "--dead-letter sets aside just the records that the command rejects" {
     { seq 20 && echo bad && seq 21 30 && echo bad; } | mq-produce -k key -H h=v t
     mq-consume -g g --dead-letter dead t --exec 'cat >batch; ! grep -q bad batch || exit 65; cat batch' |

@@ -72,8 +72,7 @@ static bool is_replaced(const char *inherited, char *const *variables)
     return false;
 }
 
-/* Not uv_spawn(): that forks, after which each page of ours takes a fault when it is next written.
- */
+/* Not uv_spawn(): after its fork, each page of ours takes a fault when it is next written. */
 static bool spawn(struct run *run, int input_fd, int output_fd)
 {
     ARRAY(char *) environment = {0};
@@ -94,7 +93,7 @@ static bool spawn(struct run *run, int input_fd, int output_fd)
     sigset_t signals;
     sigemptyset(&signals);
     posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
+    sigaddset(&signals, SIGPIPE); /* the others stay as we got them, or nohup would not hold */
     posix_spawnattr_setsigdefault(&attributes, &signals);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
