@@ -206,6 +206,32 @@ TEST(a_replica_that_is_empty_but_further_on_is_the_longest)
     CHECK_EQUAL(topic->partitions.items[0].leader, 1);
 }
 
+TEST(alter_configs_replaces_all_of_a_topics_settings_or_none)
+{
+    begin(1, 0);
+    const struct cluster_topic *topic = create("t", 1, 1);
+    struct alter_configs_request_config given[] = {
+        {slice_text("retention.ms"), slice_text("5")},
+        {slice_text("retention.bytes"), slice_text("7")},
+        {slice_text("segment.ms"), SLICE_NULL},
+        {slice_text("no.such.setting"), slice_text("1")},
+    };
+    struct alter_configs_request_resource asked = {
+        KAFKA_RESOURCE_TOPIC, slice_text("t"), {given, 1, 0}};
+    struct alter_configs_request request = {.resources = {&asked, 1, 0}};
+    call(1, &alter_configs_api, &request);
+    asked.configs.items++;
+    asked.configs.count = 3;
+    const struct alter_configs_response *response = call(1, &alter_configs_api, &request);
+    CHECK_EQUAL(response->results.items->error_code, KAFKA_INVALID_CONFIG);
+    CHECK_EQUAL(topic->settings.list.count, 1);
+    CHECK_EQUAL(topic->config.retention_ms, 5);
+    asked.configs.count = 2;
+    call(1, &alter_configs_api, &request);
+    CHECK_EQUAL(topic->settings.list.count, 1);
+    CHECK_EQUAL(topic->config.retention_bytes, 7);
+}
+
 TEST(more_replicas_than_brokers_are_refused)
 {
     begin(2, 0);
