@@ -9,11 +9,12 @@
 
 #define FRAME_MAX_BYTES (16 * MIB)
 
-/* The connection to one broker. */
+/* A connection to one broker. */
 struct courier {
     struct list_link link;
     int32_t to;
     int64_t epoch; /* of that broker, when it was made */
+    bool in_order; /* for requests that clients send too, which would hold the others up */
     struct channel *channel;
     struct list sent;
     int32_t correlation_id;
@@ -97,16 +98,19 @@ static void on_frame(void *owner, struct frame *frame)
     memory_free(frame);
 }
 
-static struct courier *courier_to(struct broker *broker, const struct cluster_broker *other)
+static struct courier *courier_to(struct broker *broker, const struct cluster_broker *other,
+                                  bool in_order)
 {
     static const struct channel_events events = {
         .frame = on_frame, .closed = on_closed, .frame_max_bytes = FRAME_MAX_BYTES};
     LIST_EACH (courier, &broker->couriers, struct courier, link)
-        if (courier->to == other->id && courier->epoch == other->epoch)
+        if (courier->to == other->id && courier->epoch == other->epoch &&
+            courier->in_order == in_order)
             return courier;
     struct courier *courier = MEMORY_NEW(struct courier);
     courier->to = other->id;
     courier->epoch = other->epoch;
+    courier->in_order = in_order;
     courier->channel = channel_connect(broker->loop, &other->address, &events, courier);
     channel_secure(courier->channel, broker->options.security.member);
     list_append(&broker->couriers, &courier->link);
@@ -124,7 +128,8 @@ void courier_send(struct broker *broker, int32_t to, struct errand *errand)
     } else if (to == broker->identity.broker_id) {
         serve(errand);
     } else {
-        struct courier *courier = courier_to(broker, other);
+        struct courier *courier =
+            courier_to(broker, other, courier_handler(errand->api->key) == NULL);
         courier->idle_ticks = 0;
         errand->correlation_id = courier->correlation_id = courier->correlation_id % INT32_MAX + 1;
         struct request_header header = {0, ERRAND_VERSION, errand->correlation_id,

@@ -159,9 +159,10 @@ static bool start_next(struct peer *peer)
         return peer->turn == NULL;
     }
     /* Only its like may follow one that has stepped aside. Another must see what that one did,
-     * and its response, which can be large, would pile up unsent. */
+     * and its response, which can be large, would pile up unsent. The errands of courier.h are all
+     * alike, since they share one function. */
     const struct request *before = LIST_ITEM(request->link.previous, struct request, link);
-    if (before && before->handler != request->handler)
+    if (before && before->handler->handle != request->handler->handle)
         return false;
     enum broker_stage stage = peer->broker->stage;
     if (is_backed_up(peer) || (stage == STAGE_JOINING && peer->channel))

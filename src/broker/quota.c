@@ -33,7 +33,7 @@ static void tell_of_crowd(struct broker *broker, const struct peer *peer, const 
 
 static size_t count_connections(const struct broker *broker)
 {
-    return broker->peers.count + broker->copiers.count;
+    return broker->peers.count + broker->copiers.count + broker->couriers.count;
 }
 
 static bool displace(struct peer *stranger)

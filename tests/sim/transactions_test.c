@@ -1,6 +1,7 @@
 /* Transactions across brokers. Broker 1 leads "t", broker 2 coordinates transactions, and broker 3
  * groups. */
 #include "broker/courier.h"
+#include "cluster/messages.h"
 #include "sim/dealings.h"
 #include "sim/story.h"
 
@@ -172,6 +173,55 @@ TEST(the_stable_offset_waits_until_the_marker_is_on_every_replica)
     AWAIT(story_log(1)->end_offset == 2);
     CHECK_READ("");
     process_hold_lane(fleet_broker(1)->process, LANE_COMMIT, false);
+    end("a");
+}
+
+struct sent_errand {
+    struct errand errand;
+    struct arena arena;
+    bool ended;
+};
+
+static void on_errand_ended(struct errand *errand, bool answered)
+{
+    CHECK(answered);
+    struct sent_errand *sent = (struct sent_errand *)errand;
+    arena_free(&sent->arena);
+    sent->ended = true;
+}
+
+/* From broker 2 to broker 1. */
+static const struct sent_errand *send_errand(const struct wire_api *api, const void *request)
+{
+    struct sent_errand *sent = ARENA_NEW(ARENA, struct sent_errand);
+    sent->errand = (struct errand){.api = api,
+                                   .request = request,
+                                   .response = wire_allocate(api->response(), 1, ARENA),
+                                   .arena = &sent->arena,
+                                   .done = on_errand_ended};
+    struct process *caller = world_enter(fleet_broker(2)->process);
+    courier_send(fleet_broker(2)->broker, 1, &sent->errand);
+    world_enter(caller);
+    return sent;
+}
+
+TEST(a_marker_that_waits_for_a_disk_holds_up_no_other_errand)
+{
+    begin();
+    write_value("a");
+    process_hold_lane(fleet_broker(1)->process, LANE_COMMIT, true);
+    struct mark_request_partition target = {slice_text("t"), 0, -1};
+    struct mark_request order = {self.id, self.epoch, false, true, 0, 1, {&target, 1, 0}};
+    const struct sent_errand *marker = send_errand(&mark_api, &order);
+    const struct sent_errand *others[] = {
+        send_errand(&list_offsets_api, &(struct list_offsets_request){.replica_id = -1}),
+        send_errand(&enlist_api, &(struct enlist_request){.transactional_id = slice_text("other")}),
+        send_errand(&inquire_api, &(struct inquire_request){.broker_id = 2}),
+    };
+    AWAIT(others[0]->ended && others[1]->ended && others[2]->ended);
+    CHECK(!marker->ended);
+    process_hold_lane(fleet_broker(1)->process, LANE_COMMIT, false);
+    AWAIT(marker->ended);
     end("a");
 }
 
