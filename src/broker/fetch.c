@@ -183,8 +183,10 @@ static void take_read(struct fetch *fetch)
         return;
     }
     if (read->outcome != LOG_OK) {
+        bool audited_damage = read->audits && read->outcome == LOG_UNREADABLE;
         entry->answer.error_code =
-            read->outcome == LOG_UNREADABLE ? KAFKA_CORRUPT_MESSAGE : KAFKA_STORAGE_ERROR;
+            (int16_t)(audited_damage ? KAFKA_CORRUPT_MESSAGE
+                                     : partition_refuse_read(entry->partition, read->outcome));
     } else if (read->source) {
         fetch->size_bytes += (int64_t)read->source->size;
         fetch_entry_add_records(entry, fetch->request, read);

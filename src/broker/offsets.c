@@ -27,7 +27,7 @@ static enum kafka_error take_search(const struct log_search *search,
                                     struct list_offsets_response_partition *answer)
 {
     if (search->outcome != LOG_OK)
-        return search->outcome == LOG_UNREADABLE ? KAFKA_CORRUPT_MESSAGE : KAFKA_STORAGE_ERROR;
+        return partition_refuse_read(partition, search->outcome);
     if (search->offset >= 0 && search->offset < limit_offset) {
         give_offset(answer, partition, search->offset);
         answer->timestamp = search->timestamp_ms;

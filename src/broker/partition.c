@@ -171,3 +171,10 @@ enum kafka_error partition_append_stamped(struct partition *partition, struct sl
         partition_advance(partition);
     return KAFKA_NONE;
 }
+
+enum kafka_error partition_refuse_read(const struct partition *partition, enum log_outcome outcome)
+{
+    bool stays =
+        partition_state(partition)->replicas.count == 1 || partition->harm == HARM_TOLERATED;
+    return outcome == LOG_UNREADABLE && stays ? KAFKA_CORRUPT_MESSAGE : KAFKA_STORAGE_ERROR;
+}

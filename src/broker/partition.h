@@ -116,6 +116,10 @@ struct leader_view partition_view(const struct partition *partition);
  * up or start over, so a leader that may have a successor says to look for that instead. */
 enum kafka_error partition_refuse_beyond(const struct partition *partition, enum kafka_error code);
 
+/* The answer to a read that has failed. Damage makes a client give up, so a leader that is about to
+ * be replaced for it says to try again instead. */
+enum kafka_error partition_refuse_read(const struct partition *partition, enum log_outcome outcome);
+
 /* partition_role.c: events from the store, the link and the broker. */
 void partition_log_changed(struct partition *partition);
 void partition_proposal_answered(struct partition *partition, int32_t epoch, int32_t version);

@@ -54,6 +54,8 @@ static void done(void *owner)
         hush_notice(&log->store->faults,
                     "%s; readers will try again. If this goes on, check the disk",
                     query->error.message);
+    else if (query->saw_damage && log->store->flush_failed)
+        query->outcome = LOG_FAILED; /* the next start puts the bytes back from the journal */
     else if (query->saw_damage)
         log_report_damage(log, &query->error);
 

@@ -220,7 +220,8 @@ bool log_read(struct log *log, struct log_read *read)
     struct segment *segment = log->segments.items[index];
     read->has_gaps = segment->facts.has_gaps || segment->facts.base_offset > read->offset;
     read->max_bytes = MIN(MAX(read->max_bytes, 0), BATCH_MAX_BYTES);
-    if (!read->distrust && read_fresh(segment, read))
+    bool trusts_cache = !read->distrust && !log->store->flush_failed;
+    if (trusts_cache && read_fresh(segment, read))
         return true;
 
     struct cold_read *cold = MEMORY_NEW(struct cold_read);

@@ -163,6 +163,36 @@ SEEDED_TEST(a_failed_flush_is_never_acknowledged, 20)
     rig_end();
 }
 
+static void note_done(void *done)
+{
+    *(bool *)done = true;
+}
+
+/* The segment is flushed at a checkpoint. If that fails, its bytes are in the journal alone. */
+SEEDED_TEST(records_that_a_failed_flush_took_from_the_cache_are_neither_sent_nor_called_damaged, 3)
+{
+    struct log *log = rig_begin_with_log(seed, &rig_settings);
+    rig_fill(log, 2, 100);
+    world_run(10 * SECOND_MS);
+    rig.faults->flush_fails_in = 1 + (int64_t)seed % 3;
+    world_run(MINUTE_MS);
+    CHECK(rig.failed);
+
+    bool done = false;
+    struct log_read read = {.limit_offset = 2,
+                            .max_bytes = MIB,
+                            .at_least_one = true,
+                            .done = note_done,
+                            .owner = &done};
+    CHECK(log_read(log, &read) || (rig_settle(), done));
+    CHECK_EQUAL(read.outcome, strstr(rig.error.message, ".log") ? LOG_FAILED : LOG_OK);
+    if (read.outcome == LOG_OK)
+        rig_take(&read, NULL, NULL);
+    rig_lose_power();
+    CHECK_EQUAL(rig_read(rig_find(0), 0, NULL, NULL), 2);
+    rig_end();
+}
+
 /* The flush that comes second succeeds, though the bytes went with the first. */
 SEEDED_TEST(a_flush_that_fails_in_one_lane_is_not_made_good_by_the_other, 200)
 {

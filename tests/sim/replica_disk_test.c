@@ -226,6 +226,28 @@ SEEDED_TEST(corruption_in_flushed_records_deposes_the_leader_which_copies_afresh
     story_end("a b c");
 }
 
+SEEDED_TEST(a_reader_is_told_of_damage_only_if_no_other_replica_can_take_over, 2)
+{
+    bool alone = seed % 2;
+    story_begin(seed, alone ? BROKERS(1) : BROKERS(1, 2), "min.insync.replicas=2");
+    ask_write("a");
+    int64_t size = story_log(1)->size_bytes;
+    if (!alone)
+        story_stop(fleet_broker(2));
+    story_stop(fleet_broker(1));
+    storage_flip_bit("/b1/data/t-0/00000000000000000000.log", size - 2, 0);
+    story_start(1);
+    AWAIT(story_leads(1));
+    const struct cluster_topic *topic = cluster_topic(fleet_cluster(), slice_text("t"));
+    const void *response = caller_ask(1, &fetch_api, requests_fetch(topic, 0, 0, &fleet.arena));
+    CHECK_EQUAL(ONLY_ANSWER(fetch, response).error_code,
+                alone ? KAFKA_CORRUPT_MESSAGE : KAFKA_STORAGE_ERROR);
+    if (alone)
+        fleet_end();
+    else
+        story_end("a");
+}
+
 TEST(corruption_in_a_leaders_fresh_records_is_not_copied)
 {
     story_begin(1, BROKERS(1, 2, 3), NULL);
