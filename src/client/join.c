@@ -100,10 +100,9 @@ static bool join(struct entry *entry, struct error *error)
             *WIRE_PUSH(&entry->arena, join_group_request_protocol, message.protocols) =
                 (struct join_group_request_protocol){slice_text(assignor_names[kind]), metadata};
     member->joined = true;
-    if (!ask(
-            entry,
-            (struct client_request){.api = &join_group_api, .message = &message, .read = read_join},
-            error))
+    struct client_request request = {
+        .api = &join_group_api, .message = &message, .read = read_join};
+    if (!ask(entry, request, error))
         return false;
     memory_free(member->id);
     member->id = slice_to_string(entry->joined.member_id);
@@ -206,10 +205,9 @@ static bool synchronise(struct entry *entry, struct error *error)
         return false;
     member->partition_total = member->coordinator.client->catalog.partition_total;
     int64_t sent_ms = clock_steady_ms();
-    if (!ask(
-            entry,
-            (struct client_request){.api = &sync_group_api, .message = &message, .read = read_sync},
-            error))
+    struct client_request request = {
+        .api = &sync_group_api, .message = &message, .read = read_sync};
+    if (!ask(entry, request, error))
         return false;
     member_begin_session(member, sent_ms);
     return true;

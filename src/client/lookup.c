@@ -15,21 +15,31 @@ struct query {
     bool settled;
 };
 
+struct survey;
+
+/* One kind of request to the leaders: how a query goes into it, and how its response is read. */
+struct method {
+    const struct wire_api *api;
+    void (*add)(const struct survey *survey, struct call *call, const struct query *query);
+    bool (*take)(struct survey *survey, const struct client_node *node, const void *reply,
+                 struct error *error);
+};
+
 struct survey {
+    const struct method *method;
     struct client *client;
     struct query *queries;
     int32_t count;
     int32_t unsettled;
     struct table routes;
     enum log_measure measure;
-    bool deletes;                /* before each number, in place of asking */
     struct lookup_epoch *epochs; /* if the question is where they end */
     bool at_hand;
-    int64_t time_ms;
     ARRAY(struct call *) calls;
 };
 
-static void survey_start(struct survey *survey, const struct spans *spans, int64_t *results)
+/* `numbers` holds what each query asks, and gets the results. */
+static void survey_start(struct survey *survey, const struct spans *spans, int64_t *numbers)
 {
     survey->count = survey->unsettled = spans->list.count;
     survey->queries = memory_zeroed((size_t)survey->count, sizeof *survey->queries);
@@ -38,11 +48,9 @@ static void survey_start(struct survey *survey, const struct spans *spans, int64
         struct query *query = &survey->queries[i];
         query->route.key = (struct route_key){catalog_get(survey->client, slice_text(span->topic)),
                                               span->partition};
-        query->number = survey->deletes                      ? span->to
-                        : survey->measure != MEASURE_NOTHING ? results[i]
-                                                             : survey->time_ms;
-        query->result = &results[i];
-        results[i] = -1;
+        query->number = numbers[i];
+        query->result = &numbers[i];
+        numbers[i] = -1;
         table_put(&survey->routes, SLICE_OF(query->route.key), &query->route);
     }
 }
@@ -113,7 +121,7 @@ static void add_epoch(const struct survey *survey, struct call *call, const stru
             survey->epochs[query - survey->queries].epoch};
 }
 
-static struct call *ask_offsets(struct survey *survey, struct client_node *node)
+static struct call *ask_leader(struct survey *survey, struct client_node *node)
 {
     struct call *call = NULL;
     int64_t now_ms = clock_steady_ms();
@@ -122,14 +130,9 @@ static struct call *ask_offsets(struct survey *survey, struct client_node *node)
         if (query->settled || route->in_flight ||
             route_leader(survey->client, route, now_ms) != node)
             continue;
-        call = call ? call
-                    : call_create(survey->deletes  ? &delete_records_api
-                                  : survey->epochs ? &offset_for_leader_epoch_api
-                                                   : &list_offsets_api);
+        call = call ? call : call_create(survey->method->api);
         route_sent(route, node);
-        (survey->deletes  ? add_deletion
-         : survey->epochs ? add_epoch
-                          : add_question)(survey, call, query);
+        survey->method->add(survey, call, query);
     }
     if (call)
         connection_send(&node->data, call);
@@ -154,9 +157,10 @@ static bool take_answer(struct survey *survey, const struct client_node *node, s
     return true;
 }
 
-static bool take_offsets(struct survey *survey, const struct client_node *node,
-                         const struct list_offsets_response *response, struct error *error)
+static bool take_offsets(struct survey *survey, const struct client_node *node, const void *reply,
+                         struct error *error)
 {
+    const struct list_offsets_response *response = reply;
     ARRAY_EACH (topic, response->topics)
         ARRAY_EACH (answer, topic->partitions)
             if (!take_answer(survey, node, find_query(survey, topic->name, answer->index),
@@ -167,9 +171,10 @@ static bool take_offsets(struct survey *survey, const struct client_node *node,
     return true;
 }
 
-static bool take_deletions(struct survey *survey, const struct client_node *node,
-                           const struct delete_records_response *response, struct error *error)
+static bool take_deletions(struct survey *survey, const struct client_node *node, const void *reply,
+                           struct error *error)
 {
+    const struct delete_records_response *response = reply;
     ARRAY_EACH (topic, response->topics)
         ARRAY_EACH (answer, topic->partitions)
             if (!take_answer(survey, node, find_query(survey, topic->name, answer->index),
@@ -178,10 +183,10 @@ static bool take_deletions(struct survey *survey, const struct client_node *node
     return true;
 }
 
-static bool take_epochs(struct survey *survey, const struct client_node *node,
-                        const struct offset_for_leader_epoch_response *response,
+static bool take_epochs(struct survey *survey, const struct client_node *node, const void *reply,
                         struct error *error)
 {
+    const struct offset_for_leader_epoch_response *response = reply;
     ARRAY_EACH (topic, response->topics) {
         ARRAY_EACH (answer, topic->partitions) {
             struct query *query = find_query(survey, topic->topic, answer->partition);
@@ -195,14 +200,16 @@ static bool take_epochs(struct survey *survey, const struct client_node *node,
     return true;
 }
 
+static const struct method asking_offsets = {&list_offsets_api, add_question, take_offsets};
+static const struct method deleting = {&delete_records_api, add_deletion, take_deletions};
+static const struct method asking_epochs = {&offset_for_leader_epoch_api, add_epoch, take_epochs};
+
 static bool take_call(struct survey *survey, const struct client_node *node,
                       const struct call *call, struct error *error)
 {
     if (call->failed)
         *error = call->error;
-    else if (survey->deletes  ? take_deletions(survey, node, call->response, error)
-             : survey->epochs ? take_epochs(survey, node, call->response, error)
-                              : take_offsets(survey, node, call->response, error))
+    else if (survey->method->take(survey, node, call->response, error))
         error_format(error, ERROR_RETRY, "the broker's answer leaves the partition out");
     if (error->kind != ERROR_RETRY)
         return false;
@@ -224,22 +231,23 @@ static bool exchange(struct survey *survey, struct error *error)
         if (*call && !take_call(survey, node, *call, error))
             return false;
         call_free(*call);
-        *call = ask_offsets(survey, node);
+        *call = ask_leader(survey, node);
     }
     return true;
 }
 
-static bool tend(struct survey *survey, int64_t elapsed_ms, bool at_hand, struct error *error)
+static bool tend(struct survey *survey, int64_t elapsed_ms, struct error *error)
 {
     for (struct query *query = survey->queries; query < survey->queries + survey->count; query++) {
         struct route *route = &query->route;
         if (query->settled)
             continue;
         bool hopeful = route_tend(survey->client, route, elapsed_ms, error);
-        if (!hopeful && !at_hand)
+        if (!hopeful && !survey->at_hand)
             return false;
-        if (at_hand && (!hopeful || route->stalled_ms > request_at_hand_ms(survey->client) ||
-                        route_partition(route)->leader_id < 0)) {
+        if (survey->at_hand &&
+            (!hopeful || route->stalled_ms > request_at_hand_ms(survey->client) ||
+             route_partition(route)->leader_id < 0)) {
             route->in_flight = 0;
             settle(survey, query);
         }
@@ -247,39 +255,45 @@ static bool tend(struct survey *survey, int64_t elapsed_ms, bool at_hand, struct
     return true;
 }
 
-static bool survey_offsets(struct client *client, const struct spans *spans, struct survey survey,
-                           int64_t *offsets, struct error *error)
+static bool survey_run(struct client *client, const struct spans *spans, struct survey survey,
+                       int64_t *numbers, struct error *error)
 {
     survey.client = client;
     struct stopwatch stopwatch = {0};
-    survey_start(&survey, spans, offsets);
+    survey_start(&survey, spans, numbers);
     bool sound;
-    while ((sound = exchange(&survey, error) &&
-                    tend(&survey, stopwatch_lap(&stopwatch), survey.at_hand, error)) &&
+    while ((sound = exchange(&survey, error) && tend(&survey, stopwatch_lap(&stopwatch), error)) &&
            survey.unsettled > 0)
         client_wait(client, CLIENT_TICK_MS);
     survey_free(&survey);
     return sound;
 }
 
+static bool look_up_time(struct client *client, const struct spans *spans, int64_t time_ms,
+                         bool at_hand, int64_t *offsets, struct error *error)
+{
+    for (int32_t i = 0; i < spans->list.count; i++)
+        offsets[i] = time_ms;
+    return survey_run(client, spans, (struct survey){&asking_offsets, .at_hand = at_hand}, offsets,
+                      error);
+}
+
 bool lookup_offsets(struct client *client, const struct spans *spans, int64_t time_ms,
                     int64_t *offsets, struct error *error)
 {
-    return survey_offsets(client, spans, (struct survey){.time_ms = time_ms}, offsets, error);
+    return look_up_time(client, spans, time_ms, false, offsets, error);
 }
 
 bool lookup_offsets_at_hand(struct client *client, const struct spans *spans, int64_t time_ms,
                             int64_t *offsets, struct error *error)
 {
-    return survey_offsets(client, spans, (struct survey){.time_ms = time_ms, .at_hand = true},
-                          offsets, error);
+    return look_up_time(client, spans, time_ms, true, offsets, error);
 }
 
 bool lookup_stable_offsets_at_hand(struct client *client, const struct spans *spans,
                                    int64_t *offsets, struct error *error)
 {
-    return survey_offsets(client, spans, (struct survey){.time_ms = TIME_STABLE, .at_hand = true},
-                          offsets, error);
+    return look_up_time(client, spans, TIME_STABLE, true, offsets, error);
 }
 
 bool lookup_epoch_ends(struct client *client, const struct spans *spans, struct lookup_epoch *ends,
@@ -288,8 +302,8 @@ bool lookup_epoch_ends(struct client *client, const struct spans *spans, struct 
     int64_t *offsets = memory_zeroed((size_t)spans->list.count, sizeof *offsets);
     for (int32_t i = 0; i < spans->list.count; i++)
         ends[i].offset = -1;
-    bool found = survey_offsets(client, spans, (struct survey){.epochs = ends, .at_hand = true},
-                                offsets, error);
+    struct survey survey = {&asking_epochs, .epochs = ends, .at_hand = true};
+    bool found = survey_run(client, spans, survey, offsets, error);
     memory_free(offsets);
     return found;
 }
@@ -297,13 +311,16 @@ bool lookup_epoch_ends(struct client *client, const struct spans *spans, struct 
 bool lookup_measure(struct client *client, const struct spans *spans, enum log_measure measure,
                     int64_t *numbers, struct error *error)
 {
-    return survey_offsets(client, spans, (struct survey){.measure = measure}, numbers, error);
+    return survey_run(client, spans, (struct survey){&asking_offsets, .measure = measure}, numbers,
+                      error);
 }
 
 bool lookup_delete_before(struct client *client, const struct spans *spans, struct error *error)
 {
     int64_t *starts = memory_zeroed((size_t)spans->list.count, sizeof *starts);
-    bool deleted = survey_offsets(client, spans, (struct survey){.deletes = true}, starts, error);
+    for (int32_t i = 0; i < spans->list.count; i++)
+        starts[i] = spans->list.items[i].to;
+    bool deleted = survey_run(client, spans, (struct survey){.method = &deleting}, starts, error);
     memory_free(starts);
     return deleted;
 }

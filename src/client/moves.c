@@ -71,31 +71,18 @@ bool moves_check_idle(struct client *client, struct error *error)
     return idle;
 }
 
-static void pause_after(struct client *client, int64_t waited_ms)
+static bool shows_no_move(const void *unused, const void *answer)
 {
-    int64_t until_ms =
-        clock_steady_ms() + MIN(MAX(waited_ms / 20, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS);
-    for (int64_t now_ms; (now_ms = clock_steady_ms()) < until_ms;)
-        client_wait(client, until_ms - now_ms);
+    (void)unused;
+    return ((const struct list_reassignments_response *)answer)->topics.count <= 0;
 }
 
-/* Brokers hear that moves have ended a moment apart, and the next command may ask any of them. */
 static void await_spread(struct client *client, const struct plan *plan)
 {
-    int64_t deadline_ms = clock_steady_ms() + request_at_hand_ms(client);
-    for (int32_t i = 0; i < client->nodes.count && clock_steady_ms() < deadline_ms;) {
-        struct call *call = call_create(&list_reassignments_api);
-        *(struct list_reassignments_request *)call->request =
-            question_about(client, plan, &call->arena);
-        connection_send(&client->nodes.items[i]->data, call);
-        request_await_all(client, &call, 1, request_at_hand_ms(client) / 4);
-        const struct list_reassignments_response *response = call->response;
-        if (response && response->topics.count > 0)
-            pause_after(client, 0);
-        else
-            i++;
-        call_free(call);
-    }
+    struct arena arena = {0};
+    struct list_reassignments_request question = question_about(client, plan, &arena);
+    request_await_spread(client, &list_reassignments_api, &question, shows_no_move, NULL);
+    arena_free(&arena);
 }
 
 static bool read_altered(void *owner, const void *answer, struct error *error)
@@ -268,7 +255,8 @@ bool moves_await(struct client *client, const struct plan *plan, moves_observer 
         }
         if (!sound)
             break;
-        pause_after(client, clock_steady_ms() - began_ms);
+        int64_t waited_ms = clock_steady_ms() - began_ms;
+        client_rest(client, MIN(MAX(waited_ms / 20, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS));
     }
     plan_free(&vigil.left);
     if (sound)
