@@ -127,6 +127,13 @@ bool option_check_exclusive(const struct option_group *group, const char *names,
     return true;
 }
 
+bool option_check_needs(const struct option_group *group, const char *name, const char *needed,
+                        struct error *error)
+{
+    return !option_given(group, name) || option_given(group, needed) ||
+           error_set(error, ERROR_USAGE, "--%s needs --%s", name, needed);
+}
+
 bool option_set(struct option_group *group, const struct option_spec *spec, const char *text,
                 struct error *error)
 {

@@ -89,6 +89,10 @@ bool option_given(const struct option_group *group, const char *name);
 bool option_check_exclusive(const struct option_group *group, const char *names,
                             struct error *error);
 
+/* Fails if the first option was given without the second. */
+bool option_check_needs(const struct option_group *group, const char *name, const char *needed,
+                        struct error *error);
+
 /* Sets an option from the command line. `text` is NULL for a flag. */
 bool option_set(struct option_group *group, const struct option_spec *spec, const char *text,
                 struct error *error);

@@ -1,11 +1,13 @@
 #include "cli/report.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/json.h"
 #include "cli/print.h"
 
 #include <assert.h>
 #include <ctype.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PRINT_AT_BYTES (64 * KIB)
@@ -100,6 +102,14 @@ void report_number(struct report *report, int64_t number)
     report->numeric[report->column] = true;
     json_put_integer(begin_cell(report), number);
     end_cell(report);
+}
+
+void report_time(struct report *report, int64_t wall_ms)
+{
+    char text[32];
+    struct tm parts = {0};
+    gmtime_r(&(time_t){wall_ms / SECOND_MS}, &parts);
+    report_text(report, slice_make(text, strftime(text, sizeof text, "%FT%TZ", &parts)));
 }
 
 static struct buffer *begin_list(struct report *report, int32_t count)

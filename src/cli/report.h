@@ -31,6 +31,9 @@ void report_start(struct report *report, const char *columns, bool json);
 void report_text(struct report *report, struct slice text);
 void report_number(struct report *report, int64_t number);
 
+/* In UTC, to the second, as 2024-03-01T12:00:00Z. */
+void report_time(struct report *report, int64_t wall_ms);
+
 /* 1,2,3, or a JSON array. */
 void report_numbers(struct report *report, const int32_t *numbers, int32_t count);
 

@@ -106,15 +106,14 @@ static struct option_group options = OPTION_GROUP(
     {"unseal", 0, "KEYFILE", NULL, OPTION_TEXT(struct settings, unseal)},
     {"dir", 0, "DIR", NULL, OPTION_TEXT(struct settings, dir)});
 
-/* Each row is an option, and one that it cannot do without. */
 static bool check_needs(struct error *error)
 {
-    static const char *const needs[][2] = {{"start", "group"},       {"commit", "group"},
-                                           {"into", "group"},        {"output", "group"},
-                                           {"dead-letter", "group"}, {"dead-letter", "exec"}};
-    for (size_t i = 0; i < COUNT_OF(needs); i++)
-        if (option_given(&options, needs[i][0]) && !option_given(&options, needs[i][1]))
-            return error_set(error, ERROR_USAGE, "--%s needs --%s", needs[i][0], needs[i][1]);
+    static const char *const for_groups[] = {"start", "commit", "into", "output", "dead-letter"};
+    for (size_t i = 0; i < COUNT_OF(for_groups); i++)
+        if (!option_check_needs(&options, for_groups[i], "group", error))
+            return false;
+    if (!option_check_needs(&options, "dead-letter", "exec", error))
+        return false;
     if (option_given(&options, "batch") && !settings.command && !settings.into)
         return error_set(error, ERROR_USAGE, "--batch needs --exec or --into");
     if (option_given(&options, "batch") && settings.batch == 0)

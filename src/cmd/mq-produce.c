@@ -165,17 +165,11 @@ static bool check_name(const char *name, struct error *error)
 
 static bool check_mode(const struct ship_plan *plan, bool piped, struct error *error)
 {
-    static const struct {
-        const char *option;
-        const char *needs;
-    } rules[] = {{"takeover", "resume"},
-                 {"cursor-field", "resume"},
-                 {"atomic-timeout", "atomic"},
-                 {"multiline-timeout", "multiline"}};
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        if (option_given(&options, rules[i].option) && !option_given(&options, rules[i].needs))
-            return error_set(error, ERROR_USAGE, "--%s needs --%s", rules[i].option,
-                             rules[i].needs);
+    if (!option_check_needs(&options, "takeover", "resume", error) ||
+        !option_check_needs(&options, "cursor-field", "resume", error) ||
+        !option_check_needs(&options, "atomic-timeout", "atomic", error) ||
+        !option_check_needs(&options, "multiline-timeout", "multiline", error))
+        return false;
     if (plan->name && piped && plan->cursor_field == NULL)
         return error_set(
             error, ERROR_USAGE,

@@ -8,7 +8,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <time.h>
 
 static struct settings {
     int64_t max_silence_ms;
@@ -68,11 +67,7 @@ static void print_row(struct report *report, struct slice name,
         report_number(report, trail->mark.position);
     else
         report_text(report, shipper->self.cursor);
-    char seen[32];
-    time_t seconds = shipper->seen_ms / SECOND_MS;
-    struct tm parts = {0};
-    gmtime_r(&seconds, &parts);
-    report_text(report, slice_make(seen, strftime(seen, sizeof seen, "%FT%TZ", &parts)));
+    report_time(report, shipper->seen_ms);
 }
 
 /* Of the rotated files, only those with something left to ship are of interest. */
@@ -93,10 +88,7 @@ static void print_shipper(struct report *report, struct slice name,
 
 static int compare_names(const void *left, const void *right)
 {
-    const struct slice *a = left;
-    const struct slice *b = right;
-    int order = memcmp(a->data, b->data, MIN(a->size, b->size));
-    return order ? order : (a->size > b->size) - (a->size < b->size);
+    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
 }
 
 struct names {

@@ -8,7 +8,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -82,14 +81,11 @@ PRINTF_LIKE(1, 2) static void show_trouble(const char *text, ...)
 
 static bool print_rows(const struct activity *activity, struct error *error)
 {
-    char time[32];
-    strftime(time, sizeof time, "%FT%TZ",
-             gmtime_r(&(time_t){activity->looked_wall_ms / SECOND_MS}, &(struct tm){0}));
     struct report report;
     report_start(&report, "time topic partitions offline records_per_s bytes_per_s bytes lag group",
                  settings.json);
     ARRAY_EACH (row, activity->rows) {
-        report_text(&report, slice_text(time));
+        report_time(&report, activity->looked_wall_ms);
         report_text(&report, slice_text(row->topic));
         report_number(&report, row->partitions);
         report_number(&report, row->offline);

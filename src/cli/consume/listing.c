@@ -91,7 +91,7 @@ print_record(struct listing *listing, struct output *output, int delimiter, cons
            parcel_blame(span, record->offset, error);
 }
 
-bool listing_print_batch(struct listing *listing, struct reader *reader, struct error *error)
+static bool print_batch(struct listing *listing, struct reader *reader, struct error *error)
 {
     struct output *output = listing->render.output;
     int delimiter = render_bare_delimiter(&listing->render);
@@ -158,7 +158,7 @@ bool listing_print_all(struct listing *listing, struct source *source, struct er
             status = output_check(output, error) ? reader_next_batch(&reader, true, error)
                                                  : SOURCE_FAILED;
         }
-        if (status == SOURCE_READY && !listing_print_batch(listing, &reader, error))
+        if (status == SOURCE_READY && !print_batch(listing, &reader, error))
             status = SOURCE_FAILED;
     }
     reader_free(&reader);

@@ -19,9 +19,6 @@ struct listing {
 
 void listing_free(struct listing *listing);
 
-/* Prints what it wants of the batch that the reader is at. */
-bool listing_print_batch(struct listing *listing, struct reader *reader, struct error *error);
-
 /* Where a record's text ends, among all that has been printed. */
 struct listing_mark {
     void *owner;
@@ -41,7 +38,7 @@ struct listing_part {
     bool finished;       /* set if the batch has no more */
 };
 
-/* Prints some of the batch, to an output that is holding. */
+/* Prints some of the batch that the reader is at, to an output that is holding. */
 bool listing_print_part(struct listing *listing, struct reader *reader, struct listing_part *part,
                         struct error *error);
 

@@ -100,19 +100,24 @@ static void put_text(struct render *render, enum datum_type type, struct slice b
         datum_format(type, bytes, &render->output->bytes);
 }
 
-static void put_headers(struct render *render, const struct record *record)
+static inline void put_headers(struct render *render, const struct record *record,
+                               void (*put)(struct render *render, struct record_header header))
 {
-    struct buffer *out = &render->output->bytes;
     struct cursor headers = cursor_over(record->headers);
     struct record_header header;
     for (int32_t i = 0; i < record->header_count && record_header_next(&headers, &header); i++) {
         if (i > 0)
-            PUT(out, ",");
-        put_text(render, DATUM_BYTES, header.name);
-        PUT(out, "=");
-        put_text(render, DATUM_BYTES, header.value.data ? header.value : slice_text("NULL"));
+            PUT(&render->output->bytes, ",");
+        put(render, header);
         output_spill(render->output);
     }
+}
+
+static void put_text_header(struct render *render, struct record_header header)
+{
+    put_text(render, DATUM_BYTES, header.name);
+    PUT(&render->output->bytes, "=");
+    put_text(render, DATUM_BYTES, header.value.data ? header.value : slice_text("NULL"));
 }
 
 static int64_t length_of(struct slice field)
@@ -153,7 +158,7 @@ static void put_token(struct render *render, char token, const struct span *span
         json_put_integer(out, record->timestamp_ms);
         break;
     case 'h':
-        put_headers(render, record);
+        put_headers(render, record, put_text_header);
         break;
     default:
         break;
@@ -209,21 +214,14 @@ static void put_json_datum(struct render *render, enum datum_type type, struct s
     }
 }
 
-static void put_json_headers(struct render *render, const struct record *record)
+static void put_json_header(struct render *render, struct record_header header)
 {
     struct buffer *out = &render->output->bytes;
-    struct cursor headers = cursor_over(record->headers);
-    struct record_header header;
-    for (int32_t i = 0; i < record->header_count && record_header_next(&headers, &header); i++) {
-        if (i > 0)
-            PUT(out, ",");
-        PUT(out, "{\"name\":");
-        put_json_bytes(render, header.name);
-        PUT(out, ",\"value\":");
-        put_json_bytes(render, header.value);
-        PUT(out, "}");
-        output_spill(render->output);
-    }
+    PUT(out, "{\"name\":");
+    put_json_bytes(render, header.name);
+    PUT(out, ",\"value\":");
+    put_json_bytes(render, header.value);
+    PUT(out, "}");
 }
 
 static void put_json(struct render *render, const struct span *span, const struct record *record)
@@ -245,7 +243,7 @@ static void put_json(struct render *render, const struct span *span, const struc
     PUT(out, ",\"value\":");
     put_json_datum(render, render->value_type, record->value);
     PUT(out, ",\"headers\":[");
-    put_json_headers(render, record);
+    put_headers(render, record, put_json_header);
     PUT(out, "]}\n");
 }
 
