@@ -24,9 +24,11 @@ torture:
 	@src/dist/packages install build torture
 	@$(MAKE) $(AGAIN) torture-run
 
+# The three runs mostly wait, so they go side by side however few the cores.
 torture-checker:
 	@src/dist/packages install build torture
-	@$(MAKE) $(AGAIN) --output-sync torture-units $(BREAKS:%=catch-%)
+	@$(MAKE) $(AGAIN) torture-units torture-programs $(BREAKS:%=$(TORTURE_BUILD)/mq-brokerd-without-%)
+	@$(MAKE) --no-print-directory -s -j3 --output-sync $(BREAKS:%=catch-%)
 
 build/torture/harness: $(TORTURE_SOURCES)
 	@$(DRIVERS)/toolchain go
@@ -56,6 +58,6 @@ torture-run: torture-programs
 torture-units: build/torture/harness
 	@$(TORTURE_GO) test -vet=off ./history
 
-# Each ends when it has caught its broker, mostly in the first storm.
+# Each ends as soon as it has caught its broker.
 $(BREAKS:%=catch-%): catch-%: $(TORTURE_BUILD)/mq-brokerd-without-% torture-programs
 	@$(HARNESS) -brokerd $(abspath $<) -time 5m $(CATCH_$*)
