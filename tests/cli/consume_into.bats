@@ -30,6 +30,19 @@ setup() {
     assert_prints 30 positions_of g
 }
 
+send_keys_and_look() {
+    seq -f '%.0f:v' 8 | mq-produce -K : in
+    [[ -n $(mq-consume -p 1 -c 1 out) ]]
+}
+
+@test "a copy that follows spreads keys over partitions that are added" {
+    echo old | mq-produce in
+    spawn mq-consume -f -g g --into out in
+    wait_for prints 1 positions_of g
+    mq-topic alter out -p 2
+    wait_for send_keys_and_look
+}
+
 @test "a copy that is frozen in its transaction and replaced adds nothing" {
     seq 20000 | mq-produce in
     mq-topic create out

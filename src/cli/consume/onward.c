@@ -71,9 +71,11 @@ void onward_close(struct onward *onward)
     feed_plan_free(&onward->plan);
 }
 
+/* The poll is how a producer that only adds and flushes comes to use new partitions. */
 bool onward_begin(struct onward *onward, struct error *error)
 {
-    return onward->transaction == NULL || transaction_begin(onward->transaction, error);
+    return (onward->transaction == NULL || transaction_begin(onward->transaction, error)) &&
+           (onward->producer == NULL || producer_poll(onward->producer, error));
 }
 
 /* Records without keys stay together, and so in order. */
