@@ -3,9 +3,12 @@
 
 FUZZ_SECONDS ?= 600
 FUZZERS = $(foreach test,$(TESTS_replay),$(if $(call is_chosen,$(test)),$(test)er))
-FUZZ_PARTS = $(BUILD)/tests/fuzz/fuzz.o $(WORLD) $(BUILD)/libtest.a $(BUILD)/libmq.a
+FUZZ_PARTS = $(BUILD)/tests/fuzz/fuzz.o $(WORLD) $(BUILD)/libfuzztext.a $(BUILD)/libtest.a \
+	$(BUILD)/libmq.a
 
 .PHONY: fuzz fuzzers
+
+$(BUILD)/libfuzztext.a: $(call objects,$(wildcard tests/fuzz/text/*.c))
 
 $(TESTS_replay): %: %.o $(BUILD)/tests/fuzz/replay.o $(FUZZ_PARTS)
 	$(LINK) -o $@ $^ $(LDLIBS) -lcmocka

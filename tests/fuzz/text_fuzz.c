@@ -1,5 +1,5 @@
 /* All that is read as text, and the streams that are cut into pieces. An input's first byte picks
- * the parser. */
+ * the parser. Those that need more around them are in text/. */
 #include "fuzz/fuzz.h"
 
 #include "base/file.h"
@@ -10,17 +10,17 @@
 #include "cli/consume/render.h"
 #include "cli/escapes.h"
 #include "cli/grant.h"
-#include "cli/produce/expander.h"
 #include "cli/produce/intake.h"
-#include "cli/produce/splitter.h"
 #include "cli/settings.h"
+#include "cli/ship/ship.h"
+#include "cli/ship/tenure.h"
 #include "cli/times.h"
 #include "cli/units.h"
 #include "cluster/config.h"
 #include "cluster/replica_list.h"
 #include "cluster/shippers.h"
+#include "fuzz/text/parsers.h"
 #include "net/address.h"
-#include "net/inbox.h"
 #include "net/scram.h"
 #include "record/seal.h"
 
@@ -82,8 +82,7 @@ static void try_record(struct slice text)
     try_line(text, (struct intake){.key_separator = slice_text("\":")});
 }
 
-/* The file is one of the machine's own, since these are read with stdio. */
-static int make_file(struct slice text, struct path *path)
+int make_file(struct slice text, struct path *path)
 {
     int fd = memfd_create("text", 0);
     CHECK_EQUAL(write(fd, text.data, text.size), text.size);
@@ -233,90 +232,22 @@ static void try_pattern(struct slice text)
     memory_free(expression);
 }
 
-/* A byte each for the size of a read, that of a record, and that of the delimiter, which follows.
- */
-static void try_splitting(struct slice text)
+static void try_process_status(struct slice text)
 {
-    struct cursor input = cursor_over(text);
-    size_t step = 1U + (uint8_t)cursor_int8(&input);
-    struct splitter splitter = {.max_bytes = 4U + (uint8_t)cursor_int8(&input)};
-    splitter.delimiter = cursor_take(&input, (uint8_t)cursor_int8(&input) % 4);
-    struct slice stream = cursor_rest(&input);
-    struct buffer joined = {0};
-    while (!splitter.ended) {
-        buffer_append(splitter_buffer(&splitter),
-                      cursor_take(&input, MIN(step, cursor_left(&input))));
-        splitter.ended = cursor_left(&input) == 0;
-        for (enum splitter_result result = SPLITTER_RECORD; result != SPLITTER_NONE;) {
-            struct slice pieces[SPLITTER_MANY];
-            size_t count = splitter_next_many(&splitter, pieces, splitter.max_bytes);
-            result = count > 0 ? SPLITTER_RECORD : splitter_next(&splitter, &pieces[count++]);
-            for (size_t i = 0; result != SPLITTER_NONE && i < count; i++) {
-                buffer_append(&joined, pieces[i]);
-                buffer_append(&joined, result == SPLITTER_RECORD ? splitter.delimiter : SLICE_NULL);
-            }
-        }
+    struct slice start = tenure_parse_start_time(text);
+    CHECK(start.size == 0 || (start.size < text.size && !memchr(start.data, ' ', start.size)));
+}
+
+static void try_cursor_field(struct slice text)
+{
+    struct slice field = slice_text("\"c\"");
+    struct buffer cursor = {0};
+    if (ship_find_cursor(text, field, &cursor)) {
+        CHECK(cursor.size > 0 && cursor.size < text.size);
+        struct slice whole = slice_trim(text);
+        CHECK(!ship_find_cursor(slice_make(whole.data, whole.size - 1), field, &cursor));
     }
-    /* The last record may have lacked its delimiter. */
-    CHECK(joined.size >= stream.size && joined.size <= stream.size + splitter.delimiter.size);
-    CHECK(stream.size == 0 || memcmp(joined.data, stream.data, stream.size) == 0);
-    buffer_free(&joined);
-    buffer_free(&splitter.bytes);
-}
-
-/* If it does not begin as gzip, it is packed first and then has its last byte put in somewhere. */
-static void try_gzip(struct slice text)
-{
-    struct buffer bytes = {0};
-    if (text.size == 0 || text.data[0] == 0x1f) {
-        buffer_append(&bytes, text);
-    } else {
-        struct codec codec = {0};
-        for (int member = 0; member < 2; member++)
-            codec_compress(&codec, CODEC_GZIP, text, &bytes);
-        codec_free(&codec);
-        bytes.data[text.data[0] % bytes.size] ^= text.data[text.size - 1];
-    }
-    struct path path;
-    int fd = make_file(buffer_slice(&bytes), &path);
-    buffer_free(&bytes);
-    lseek(fd, 0, SEEK_SET);
-    struct process *process = process_start(machine_add("m"));
-    world_enter(process);
-    struct expander *expander = expander_open(process_loop(process), fd, packing_of("fuzzed.gz"));
-    while (expander_read(expander, &bytes, &error) && bytes.size > 0)
-        bytes.size = 0;
-    expander_close(expander);
-    buffer_free(&bytes);
-    world_enter(NULL);
-    close(fd);
-}
-
-static bool has_room_by_turns(void *owner, size_t size)
-{
-    return (++*(size_t *)owner + size) % 3 == 0;
-}
-
-/* A connection's bytes. They come many times over, so that large frames get filled. */
-static void try_frames(struct slice text)
-{
-    static const struct channel_events events = {.frame_max_bytes = 4 * CHANNEL_SMALL_BYTES,
-                                                 .has_room = has_room_by_turns};
-    struct buffer stream = {0};
-    for (int i = 0; i < 32; i++)
-        buffer_append(&stream, text);
-    struct path path;
-    struct transport transport = {.fd = make_file(buffer_slice(&stream), &path)};
-    lseek(transport.fd, 0, SEEK_SET);
-    struct inbox inbox = {0};
-    for (size_t turns = 0; inbox_read(&inbox, &transport, &events, &turns, &error);)
-        continue;
-    struct cursor expected = cursor_over(buffer_slice(&stream));
-    LIST_EACH (frame, &inbox.frames, struct frame, link)
-        CHECK_BYTES(frame_slice(frame), cursor_take(&expected, (uint32_t)cursor_int32(&expected)));
-    inbox_free(&inbox);
-    buffer_free(&stream);
-    close(transport.fd);
+    buffer_free(&cursor);
 }
 
 static const struct {
@@ -350,6 +281,21 @@ static const struct {
     {try_splitting, "\7\40\1\none\ntwo\n\nthree|\3\2\2\r\nsome lines\r\nthat are long\r\r\n"},
     {try_gzip, "some text, some text|\x1f\x8b\x08\x1f"},
     {try_frames, "\x15\x03\x03"},
+    {try_zstd, "some text, some text|\x28\xb5\x2f\xfd\x24\x01\x09"},
+    {try_lz4, "some text, some text|\x04\x22\x4d\x18\x64\x40\xa7"},
+    {try_process_status, "7 (a) b) S 1 7 7 0 -1 4194304 90 0 0 0 0 0 0 0 20 0 1 0 1599 5632 5|"
+                         "7 (mq-produce) Z 1"},
+    {try_cursor_field, "{\"a\":[1,{\"c\":2}],\"c\":\"s=\\u00e9\\n\",\"c\":3} |{\"c\":-1.5e3}"},
+    {try_command_line, "-qb\nhost:1\nadd\n--count=3\n--wait\n1s\n-xa\nt\n--\n-f|add\n--help|--vers|"
+                       "--complete\n--q\nadd\n--side=l|--complete\nadd\nt\n|--complete\nadd\n-|"
+                       "--complete\n--broker\nh\na|--complete\nadd\n--size\n1K\n--from\nb"},
+    {try_etcd_head, "1 0 5|1 7 4611686018427387902|2 0 5"},
+    {try_etcd_answers,
+     "{\"header\":{},\"token\":\"t\"}\n\n\n\n\n{\"header\":{},\"succeeded\":true,\"responses\":[{"
+     "\"response_range\":{\"kvs\":[{\"value\":\"MSAwIDU=\"}]}}]}\n\n\n\n\n\n\n\n\n\n|"
+     "\n{\"header\":{},\"kvs\":[{\"lease\":\"7\",\"value\":\"aDoxICh3cml0ZSAxKQ==\"}]}|"
+     "\n\n{\"result\":{\"header\":{},\"ID\":\"7\",\"TTL\":\"3\"}}\n{\"message\":\"auth\"}\n\n\n"
+     "{\"error\":{\"message\":\"no leader\"}}"},
 };
 
 void fuzz_one(struct slice input)

@@ -43,3 +43,6 @@ bool ship_with_cursor(struct client *client, struct ship_plan *plan, struct erro
  * borne only until the timeout. */
 bool ship_open(struct client *client, struct producer *producer, struct ship_plan *plan,
                struct error *error);
+
+/* Sets `cursor` to the string or number that a line of JSON has under that name, if it has one. */
+bool ship_find_cursor(struct slice line, struct slice quoted_name, struct buffer *cursor);

@@ -47,28 +47,33 @@ static struct slice find_field(struct slice line, struct slice quoted_name)
     return json.failed || cursor_rest(&json).size > 0 ? SLICE_NULL : found;
 }
 
+bool ship_find_cursor(struct slice line, struct slice quoted_name, struct buffer *cursor)
+{
+    cursor->size = 0;
+    struct slice value = find_field(line, quoted_name);
+    if (value.size > 0 && value.size <= CURSOR_MAX_BYTES && strchr("\"-0123456789", value.data[0]))
+        buffer_append(cursor, value);
+    if (cursor->size > 0 && cursor->data[0] == '"') {
+        struct cursor string = cursor_over(buffer_slice(cursor));
+        struct slice text = scanner_string(&string);
+        cursor->size = text.size;
+        if (text.size > 0)
+            memmove(cursor->data, text.data, text.size);
+    }
+    return cursor->size > 0;
+}
+
 /* A line with no cursor could not be told from the one before it, and would come twice. */
 static bool inspect(void *owner, struct slice line, bool whole, struct error *error)
 {
     struct shipping *shipping = owner;
-    struct buffer *pending = &shipping->pending;
     confirm(shipping);
     if (!whole)
         return error_set(error, ERROR_FAILED, "it is longer than %ld MiB", LINE_MAX_BYTES / MIB);
     shipping->dirty = true;
     if (slice_trim(line).size == 0)
         return true;
-    struct slice value = find_field(line, buffer_slice(&shipping->quoted_field));
-    if (value.size > 0 && value.size <= CURSOR_MAX_BYTES && strchr("\"-0123456789", value.data[0]))
-        buffer_append(pending, value);
-    if (pending->size > 0 && pending->data[0] == '"') {
-        struct cursor string = cursor_over(buffer_slice(pending));
-        struct slice text = scanner_string(&string);
-        pending->size = text.size;
-        if (text.size > 0)
-            memmove(pending->data, text.data, text.size);
-    }
-    return pending->size > 0 ||
+    return ship_find_cursor(line, buffer_slice(&shipping->quoted_field), &shipping->pending) ||
            error_set(error, ERROR_FAILED, "it is not a JSON object with a string or number as %s",
                      shipping->plan->cursor_field);
 }

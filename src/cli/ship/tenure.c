@@ -20,20 +20,29 @@
 /* In /proc/PID/stat, counted from the state. */
 #define START_TIME_FIELD 19
 
+struct slice tenure_parse_start_time(struct slice status)
+{
+    /* The program's name stands in parentheses, and may hold any. */
+    const uint8_t *name_end = memrchr(status.data, ')', status.size);
+    if (name_end == NULL)
+        return SLICE_NULL;
+    struct slice rest = slice_trim(slice_after(status, (size_t)(name_end + 1 - status.data)));
+    struct slice word;
+    for (int field = 0; field <= START_TIME_FIELD; field++)
+        if (!slice_split(&rest, ' ', &word) || (field == 0 && slice_is(word, "Z")))
+            return SLICE_NULL;
+    return word;
+}
+
 /* "PID START BOOT", which no other process has had or will have. Empty if it has ended. */
 static char *describe_process(long pid)
 {
     char status[1024];
     char boot[64];
-    struct slice rest =
-        file_read_fact(path_format("/proc/%ld/stat", pid).text, status, sizeof status);
-    const uint8_t *name_end = memrchr(rest.data, ')', rest.size);
-    if (name_end == NULL || name_end[1] != ' ' || name_end[2] == 'Z')
+    struct slice start = tenure_parse_start_time(
+        file_read_fact(path_format("/proc/%ld/stat", pid).text, status, sizeof status));
+    if (start.size == 0)
         return slice_to_string(slice_text(""));
-    rest = slice_after(rest, (size_t)(name_end + 2 - rest.data));
-    struct slice start = SLICE_NULL;
-    for (int field = 0; field <= START_TIME_FIELD; field++)
-        slice_split(&rest, ' ', &start);
     struct slice id = file_read_fact("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
     return memory_printf("%ld %.*s %.*s", pid, SLICE_PRINT(start), SLICE_PRINT(id));
 }

@@ -35,3 +35,6 @@ bool tenure_write_tracks(struct tenure *tenure, struct tracks *tracks, struct er
 
 /* Commits, and begins the next. */
 bool tenure_commit(struct tenure *tenure, struct error *error);
+
+/* When a process started, from its line in /proc/PID/stat. Empty if it has ended. */
+struct slice tenure_parse_start_time(struct slice status);

@@ -45,6 +45,12 @@ void notice(const char *text, ...)
         fprintf(stderr, "# %10.6f %s: %s\n", (double)world.now_us / 1e6, speaker, message);
 }
 
+/* The world has no terminal. */
+void notice_status(const char *text)
+{
+    (void)text;
+}
+
 /* The trace shows times in any case. */
 void notice_show_times(void)
 {
