@@ -129,7 +129,7 @@ void grant_expand(const struct grant *grant, struct slice principal,
     if (grant->group.data)
         add(draft, ACL_GROUP, grant->group, on_group);
     if (allows && grant->group.data && grant->job != GRANT_DESCRIBE)
-        add_ids(draft, "mq-consume:", grant->group, ":", any);
+        add_ids(draft, GRANT_STAGE_PREFIX, grant->group, ":", any);
     if (grant->shipper.data)
         add_ids(draft, SHIPPERS_ID_PREFIX, grant->shipper, "/", grant->topic);
     if (allows && grant->shipper.data)

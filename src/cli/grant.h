@@ -6,6 +6,9 @@
 
 #include "client/permits.h"
 
+/* Begins the transactional ids of mq-consume --into, which go on with the group and a colon. */
+#define GRANT_STAGE_PREFIX "mq-consume:"
+
 #define GRANT_JOB_NAMES "produce|consume|describe|admin"
 
 enum grant_job { GRANT_PRODUCE, GRANT_CONSUME, GRANT_DESCRIBE, GRANT_ADMIN };

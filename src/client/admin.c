@@ -178,7 +178,8 @@ static bool read_settings(void *owner, const void *answer, struct error *error)
     return true;
 }
 
-bool admin_read_settings(struct client *client, const char *topic, const char *name,
+/* One setting, or all if `name` is NULL. */
+static bool ask_settings(struct client *client, const char *topic, const char *name,
                          struct arena *arena, struct admin_settings *settings, struct error *error)
 {
     struct slice key = slice_text(name);
@@ -193,4 +194,25 @@ bool admin_read_settings(struct client *client, const char *topic, const char *n
                                      .owner = &(struct settings_reading){arena, settings}};
     return request_make(client, &request, error) ||
            error_wrap(error, "cannot read the settings of topic %s", topic);
+}
+
+bool admin_read_settings(struct client *client, const char *topic, struct arena *arena,
+                         struct admin_settings *settings, struct error *error)
+{
+    return ask_settings(client, topic, NULL, arena, settings, error);
+}
+
+bool admin_read_setting(struct client *client, const char *topic, const char *name,
+                        struct slice *value, struct error *error)
+{
+    struct arena arena = {0};
+    struct admin_settings found = {0};
+    bool answered = ask_settings(client, topic, name, &arena, &found, error);
+    struct slice told = SLICE_NULL;
+    ARRAY_EACH (setting, found.list)
+        told = slice_is(setting->name, name) ? setting->value : told;
+    *value = told.data ? slice_copy(told) : SLICE_NULL;
+    ARRAY_FREE(found.list);
+    arena_free(&arena);
+    return answered;
 }

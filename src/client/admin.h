@@ -28,6 +28,10 @@ bool admin_grow_topic(struct client *client, const char *topic, int32_t partitio
 bool admin_change_settings(struct client *client, const char *topic,
                            const struct admin_settings *changes, struct error *error);
 
-/* Appends one setting, or all if `name` is NULL. Their texts lie in `arena`. */
-bool admin_read_settings(struct client *client, const char *topic, const char *name,
-                         struct arena *arena, struct admin_settings *settings, struct error *error);
+/* Appends them all. Their texts lie in `arena`. */
+bool admin_read_settings(struct client *client, const char *topic, struct arena *arena,
+                         struct admin_settings *settings, struct error *error);
+
+/* `value` is for slice_free(). It is null after a failure, or if the cluster does not tell. */
+bool admin_read_setting(struct client *client, const char *topic, const char *name,
+                        struct slice *value, struct error *error);

@@ -217,15 +217,11 @@ static bool learn_policy(struct comparison *comparison, struct error *error)
 {
     if (comparison->knows_policy)
         return true;
-    struct arena arena = {0};
-    struct admin_settings found = {0};
-    comparison->knows_policy = admin_read_settings(comparison->client, comparison->span->topic,
-                                                   "cleanup.policy", &arena, &found, error);
-    ARRAY_EACH (setting, found.list)
-        comparison->compacted |=
-            setting->value.data && slice_find(setting->value, slice_text("compact"));
-    ARRAY_FREE(found.list);
-    arena_free(&arena);
+    struct slice policy;
+    comparison->knows_policy = admin_read_setting(comparison->client, comparison->span->topic,
+                                                  "cleanup.policy", &policy, error);
+    comparison->compacted = policy.data && slice_find(policy, slice_text("compact"));
+    slice_free(policy);
     return comparison->knows_policy;
 }
 

@@ -108,16 +108,13 @@ static void adopt_partitions(struct producer_topic *topic)
 static bool read_limit(struct client *client, const char *name, int64_t *limit_bytes,
                        struct error *error)
 {
-    struct arena arena = {0};
-    struct admin_settings settings = {0};
-    bool answered =
-        admin_read_settings(client, name, "max.message.bytes", &arena, &settings, error);
-    if (settings.list.count != 1 || !slice_to_int64(settings.list.items[0].value, limit_bytes))
+    struct slice value;
+    bool answered = admin_read_setting(client, name, "max.message.bytes", &value, error);
+    if (!slice_to_int64(value, limit_bytes))
         *limit_bytes = ASSUMED_LIMIT_BYTES;
     *limit_bytes =
         MIN(MAX(*limit_bytes, BATCH_HEADER_BYTES + BUILDER_RECORD_OVERHEAD_BYTES), BATCH_MAX_BYTES);
-    ARRAY_FREE(settings.list);
-    arena_free(&arena);
+    slice_free(value);
     return answered || error->kind != ERROR_RETRY;
 }
 

@@ -10,17 +10,14 @@ static bool check_topic(struct client *client, const char *topic, struct error *
     if (catalog_get(client, slice_text(topic))->internal)
         return error_set(error, ERROR_FAILED, "%s is the cluster's own, and cannot be trimmed",
                          topic);
-    struct arena arena = {0};
-    struct admin_settings found = {0};
-    bool allowed = admin_read_settings(client, topic, "cleanup.policy", &arena, &found, error);
-    ARRAY_EACH (policy, found.list)
-        if (policy->value.data && !slice_find(policy->value, slice_text("delete")))
-            allowed = error_set(error, ERROR_FAILED,
-                                "topic %s is compacted, so its oldest records may be current; "
-                                "set cleanup.policy=compact,delete to trim it all the same",
-                                topic);
-    ARRAY_FREE(found.list);
-    arena_free(&arena);
+    struct slice policy;
+    bool allowed = admin_read_setting(client, topic, "cleanup.policy", &policy, error);
+    if (policy.data && !slice_find(policy, slice_text("delete")))
+        allowed = error_set(error, ERROR_FAILED,
+                            "topic %s is compacted, so its oldest records may be current; "
+                            "set cleanup.policy=compact,delete to trim it all the same",
+                            topic);
+    slice_free(policy);
     return allowed;
 }
 

@@ -193,7 +193,7 @@ static bool config(struct client *client, struct operands names, struct error *e
     struct arena arena = {0};
     struct admin_settings found = {0};
     if (!catalog_find(client, names.items[0], false, error) ||
-        !admin_read_settings(client, names.items[0], NULL, &arena, &found, error))
+        !admin_read_settings(client, names.items[0], &arena, &found, error))
         return false;
     if (found.list.count > 1)
         qsort(found.list.items, (size_t)found.list.count, sizeof *found.list.items,

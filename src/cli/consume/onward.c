@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/grant.h"
 #include "client/transaction.h"
 
 #include <inttypes.h>
@@ -17,7 +18,7 @@ static const struct producer_options producer_options = {.acks = KAFKA_ACKS_ALL,
 static struct transaction *transaction_of(const struct onward *onward, const struct seat *seat)
 {
     char *group = text_percent(slice_text(onward->share->group));
-    char *id = memory_printf("mq-consume:%s:%s", group, seat->name);
+    char *id = memory_printf(GRANT_STAGE_PREFIX "%s:%s", group, seat->name);
     memory_free(group);
     struct transaction *transaction =
         transaction_create(onward->client, id, TRANSACTION_MS, &producer_options);

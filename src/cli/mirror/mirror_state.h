@@ -5,6 +5,11 @@
 #include "cli/ship/ledger.h"
 #include "client/span.h"
 
+/* Settings of a topic on the target. The first says for good whose copy it is, and the second
+ * holds until it is promoted. */
+#define MIRROR_SOURCE_KEY "mirror.source"
+#define MIRROR_ENABLE_KEY "mirror.enable"
+
 struct mirror_topic {
     const char *name;
     struct mirror_lane *lanes; /* one for each partition */

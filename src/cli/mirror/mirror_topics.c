@@ -1,17 +1,12 @@
-/* A mirror's topics on the target: making them, their settings, and the mark that they carry.
- * mirror.source says for good whose copy a topic is, and mirror.enable holds until it is promoted.
- */
+/* A mirror's topics on the target: making them, their settings, and the mark that they carry. */
 #include "cli/mirror/mirror_state.h"
 #include "client/admin.h"
 #include "client/lookup.h"
-#include "client/request.h"
 #include "client/topic_list.h"
 #include "cluster/config.h"
 
 #include <inttypes.h>
 
-#define SOURCE_KEY "mirror.source"
-#define ENABLE_KEY "mirror.enable"
 #define CURRENT_KEY "mirror.current.ms"
 
 /* That time is written anew once this part of the source's patience has passed. */
@@ -52,7 +47,7 @@ static int64_t number_of(const struct admin_settings *settings, const char *name
 
 static bool is_enabled(const struct admin_settings *settings)
 {
-    return slice_is(value_of(settings, ENABLE_KEY), "true");
+    return slice_is(value_of(settings, MIRROR_ENABLE_KEY), "true");
 }
 
 static void change(struct admin_settings *changes, const char *name, struct slice value)
@@ -111,8 +106,9 @@ static void consider_setting(struct pair *pair, struct admin_setting theirs)
 /* Marked from its first moment, so that no producer can get in before the mirror. */
 static bool create(struct pair *pair, struct error *error)
 {
-    struct create_topics_request_config marks[] = {{slice_text(SOURCE_KEY), pair->mark},
-                                                   {slice_text(ENABLE_KEY), slice_text("true")}};
+    struct create_topics_request_config marks[] = {
+        {slice_text(MIRROR_SOURCE_KEY), pair->mark},
+        {slice_text(MIRROR_ENABLE_KEY), slice_text("true")}};
     struct create_topics_request_topic topic = {.name = slice_text(pair->name),
                                                 .num_partitions = pair->source->partitions.count,
                                                 .replication_factor = -1,
@@ -129,9 +125,9 @@ static bool refuse_records(const char *topic, struct error *error)
 bool mirror_disown(struct mirror *mirror, const char *topic, struct error *error)
 {
     struct admin_settings changes = {0};
-    change(&changes, SOURCE_KEY, SLICE_NULL);
+    change(&changes, MIRROR_SOURCE_KEY, SLICE_NULL);
     change(&changes, CURRENT_KEY, SLICE_NULL);
-    change(&changes, ENABLE_KEY, SLICE_NULL);
+    change(&changes, MIRROR_ENABLE_KEY, SLICE_NULL);
     bool changed = admin_change_settings(mirror->target, topic, &changes, error);
     ARRAY_FREE(changes.list);
     return changed ? refuse_records(topic, error) : mirror_blame_target(error);
@@ -153,15 +149,15 @@ static enum verdict claim(struct pair *pair, const struct catalog_topic *target,
     for (int32_t i = 0; verdict == TAKEN && i < spans.list.count; i++)
         verdict = ends[i] == 0 || refuse_records(pair->name, error) ? TAKEN : REFUSED;
     ARRAY_FREE(spans.list);
-    change(&pair->changes, SOURCE_KEY, pair->mark);
-    change(&pair->changes, ENABLE_KEY, slice_text("true"));
+    change(&pair->changes, MIRROR_SOURCE_KEY, pair->mark);
+    change(&pair->changes, MIRROR_ENABLE_KEY, slice_text("true"));
     return verdict;
 }
 
 static enum verdict judge(struct pair *pair, const struct catalog_topic *target,
                           struct error *error)
 {
-    struct slice mark = value_of(&pair->ours, SOURCE_KEY);
+    struct slice mark = value_of(&pair->ours, MIRROR_SOURCE_KEY);
     if (mark.size > 0 && !slice_equal(mark, pair->mark)) {
         error_format(error, ERROR_FAILED,
                      "topic %s on the target is a copy of %.*s, and the source's is %.*s; delete "
@@ -239,7 +235,7 @@ static void enter(struct pair *pair, int32_t partition_count)
         .name = pair->name,
         .lanes = arena_allocate(&mirror->arena, (size_t)partition_count, sizeof *topic->lanes),
         .lane_count = partition_count,
-        .just_claimed = value_of(&pair->ours, SOURCE_KEY).size == 0,
+        .just_claimed = value_of(&pair->ours, MIRROR_SOURCE_KEY).size == 0,
         .patience_ms = pair->patience_ms,
         .current_ms = pair->current_ms};
     table_put(&mirror->topics, slice_text(topic->name), topic);
@@ -254,7 +250,7 @@ static enum verdict prepare_target(struct pair *pair, struct error *error)
     const struct catalog_topic *target = catalog_get(client, slice_text(pair->name));
     if ((target->error_code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION && !create(pair, error)) ||
         !catalog_find(client, pair->name, false, error) ||
-        !admin_read_settings(client, pair->name, NULL, &pair->mirror->arena, &pair->ours, error))
+        !admin_read_settings(client, pair->name, &pair->mirror->arena, &pair->ours, error))
         return FAILED;
     enum verdict verdict = judge(pair, target, error);
     if (verdict != TAKEN)
@@ -279,7 +275,7 @@ static bool prepare_topic(struct mirror *mirror, const struct catalog_topic *sou
         arena_printf(&mirror->arena, "%s/%s", mirror->source->catalog.cluster_id,
                      uuid_is_none(source->id) ? source->name : uuid_format(source->id).text);
     enum verdict verdict = FAILED;
-    if (!admin_read_settings(mirror->source, pair.name, NULL, &mirror->arena, &pair.theirs, error))
+    if (!admin_read_settings(mirror->source, pair.name, &mirror->arena, &pair.theirs, error))
         mirror_blame_source(error);
     else if ((verdict = prepare_target(&pair, error)) == FAILED)
         mirror_blame_target(error);
@@ -323,57 +319,4 @@ bool mirror_prepare_topics(struct mirror *mirror, struct error *error)
                         : mirror_blame_source(error);
     ARRAY_FREE(found.topics);
     return prepared;
-}
-
-/* A leader that has yet to hear of it would refuse the first producer for good. */
-static void await_promotion(struct client *client, const struct catalog_topic *topic)
-{
-    struct retry retry = {0};
-    for (int32_t i = 0; i < topic->partitions.count;) {
-        struct client_node *leader = client_node(client, topic->partitions.items[i].leader_id);
-        struct call *call = leader ? call_create(&mirror_api) : NULL;
-        if (call) {
-            struct mirror_request *request = call->request;
-            *WIRE_PUSH(&call->arena, mirror_request_partition, request->partitions) =
-                (struct mirror_request_partition){.topic_id = topic->id, .index = i};
-            connection_send(&leader->data, call);
-            request_await_all(client, &call, 1, request_at_hand_ms(client));
-        }
-        const struct mirror_response *response = call ? call->response : NULL;
-        bool unaware = response && response->error_codes.count == 1 &&
-                       response->error_codes.items[0] == KAFKA_NONE;
-        call_free(call);
-        i += !unaware || !client_retry(client, &retry, &(struct error){.kind = ERROR_RETRY});
-    }
-}
-
-static bool promote(struct client *client, const struct catalog_topic *topic, bool named,
-                    struct error *error)
-{
-    struct arena arena = {0};
-    struct admin_settings settings = {0};
-    struct admin_settings changes = {0};
-    change(&changes, ENABLE_KEY, SLICE_NULL);
-    bool done = admin_read_settings(client, topic->name, NULL, &arena, &settings, error);
-    if (done && is_enabled(&settings)) {
-        done = admin_change_settings(client, topic->name, &changes, error);
-        if (done)
-            await_promotion(client, topic);
-    } else if (done && named && value_of(&settings, SOURCE_KEY).size == 0) {
-        done = error_set(error, ERROR_FAILED, "topic %s is not a mirror", topic->name);
-    }
-    ARRAY_FREE(changes.list);
-    ARRAY_FREE(settings.list);
-    arena_free(&arena);
-    return done;
-}
-
-bool mirror_promote(struct client *client, char *const *names, int32_t count, struct error *error)
-{
-    struct topic_list found = {0};
-    bool done = topic_list_find(client, names, count, false, &found, error);
-    ARRAY_EACH (topic, found.topics)
-        done = done && promote(client, *topic, count > 0, error);
-    ARRAY_FREE(found.topics);
-    return done;
 }
