@@ -13,7 +13,7 @@ TESTS_cli = $(wildcard tests/cli/*.bats)
 TESTS_replay = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
 TESTS_check = $(TESTS_cli) $(TESTS_sim) $(TESTS_replay) $(TESTS_unit)
 # Between them, these reach every caller of job_submit() and every lane.
-TESTS_tsan = $(patsubst %,tests/cli/%.bats,failover mirror consume_output produce security \
+TESTS_tsan = $(patsubst %,tests/cli/%.bats,failover mirror consume_output produce security seal \
 	consume_group durability compaction retention etcd_store) $(BUILD)/tests/unit/loop_test
 HELPERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fault/*.c))
 PRELOADS = $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/fault/preload/*.c))

@@ -20,6 +20,12 @@ mirror() {
     mq-replicate mirror --from "$SOURCE" "$@"
 }
 
+# $MQ_BROKER is then the source too.
+start_source_cluster() {
+    start_cluster 2
+    SOURCE=$MQ_BROKER
+}
+
 # All that a reader can tell of a topic.
 picture() {
     mq-offsets range "$1" && mq-consume "$1" --json | sort | cksum
@@ -337,8 +343,7 @@ has_grown() {
 
 @test "a source that lost copied records in an unclean election is exit 3, though it has regrown" {
     local target=$MQ_BROKER
-    start_cluster 2
-    SOURCE=$MQ_BROKER
+    start_source_cluster
     mq-topic create t --assign 1:2
     seq 10 | mq-produce t
     stop_nodes 2
@@ -357,8 +362,7 @@ has_grown() {
 
 @test "clean elections on the source stop nothing, and an offline partition holds no other up" {
     local target=$MQ_BROKER
-    start_cluster 2
-    SOURCE=$MQ_BROKER
+    start_source_cluster
     mq-topic create lone --assign 1
     mq-topic create t --assign 1:2
     echo 1 | mq-produce lone
