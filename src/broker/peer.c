@@ -254,6 +254,8 @@ static void end_turn(struct request *request)
 
 void request_step_aside(struct request *request)
 {
+    if (request->denied) /* it names things by the frame's bytes */
+        wire_detach(request->handler->api->response(), request->denied, &request->arena);
     free_frame(request);
     request->state = REQUEST_WAITING;
     end_turn(request);

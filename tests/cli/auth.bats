@@ -184,6 +184,16 @@ nobody() {
     state | diff before -
 }
 
+@test "a commit that is denied one of its topics is answered with both their names" {
+    mq-topic create t
+    mq-auth allow alice consume t --group g
+    probe 'find_coordinator 3 key=g'
+    run -0 probe 'sasl_handshake 1 mechanism=PLAIN' read \
+        "sasl_authenticate 1 auth_bytes=0x$(printf '\0alice\0pw-alice' | od -An -tx1 | tr -d ' \n')" read \
+        'offset_commit 7 group_id=g name=t index=0 topics+ name=forbidden'
+    assert_line --index 2 --partial ' name=t index=0 error_code=0 name=forbidden index=0 error_code=29 '
+}
+
 @test "an unknown user has one salt on all brokers, as a real user has" {
     salt() {
         probe 'sasl_handshake 1 mechanism=SCRAM-SHA-256' read \
