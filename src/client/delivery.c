@@ -300,11 +300,10 @@ static bool take_response(struct delivery *delivery, struct shipment *shipment,
     ARRAY_EACH (topic, response->topics) {
         ARRAY_EACH (answer, topic->partitions) {
             struct outgoing *batch = find_batch(delivery, shipment, topic->name, answer->index);
-            call_check_code(answer->error_code,
-                            answer->record_errors.count > 0
-                                ? answer->record_errors.items[0].batch_index_error_message
-                                : answer->error_message,
-                            error);
+            struct slice why = answer->record_errors.count > 0
+                                   ? answer->record_errors.items[0].batch_index_error_message
+                                   : SLICE_NULL;
+            call_check_code(answer->error_code, why.size > 0 ? why : answer->error_message, error);
             if (batch && delivery->transaction && answer->error_code == KAFKA_NONE)
                 delivery->transaction->witness =
                     (struct span){.topic = batch->queue->route.key.topic->name,
