@@ -19,7 +19,7 @@ failures() {
 
 make_logs() {
     localise here ''
-    printf '%s\n' 'sshd[1]: one' 'cron[2]: two' 'sshd[3]: three' >here/var/log/syslog
+    printf '2027-01-02 09:00:00 %s\n' 'install make' 'upgrade tar' 'install gcc' >here/var/log/dpkg.log
     requests 1 100 >here/var/log/nginx/access.log
 }
 
