@@ -1,5 +1,7 @@
 #include "broker/describe_configs.h"
 
+#include "broker/principal.h"
+
 #include <inttypes.h>
 
 #define LAYER_COUNT 5
@@ -84,6 +86,12 @@ static void add_planned_settings(struct request *request,
     settings_free(&topic.settings);
 }
 
+static void withhold_settings(struct create_topics_response_topic *answer)
+{
+    answer->topic_config_error_code = KAFKA_TOPIC_AUTHORIZATION_FAILED;
+    answer->num_partitions = answer->replication_factor = -1;
+}
+
 void describe_created_topics(struct request *request)
 {
     const struct create_topics_request *body = request->body;
@@ -93,9 +101,13 @@ void describe_created_topics(struct request *request)
         const struct cluster_topic *topic = cluster_topic(&request->broker->cluster, answer->name);
         if (answer->error_code == KAFKA_INVALID_TOPIC)
             request_complain(request, "%.*s", SLICE_PRINT(answer->error_message));
-        else if (answer->error_code == KAFKA_NONE && !body->validate_only && topic)
+        if (answer->error_code != KAFKA_NONE)
+            continue;
+        if (!principal_may(request, ACL_DESCRIBE_CONFIGS, ACL_TOPIC, answer->name))
+            withhold_settings(answer);
+        else if (!body->validate_only && topic)
             add_settings(request, topic, answer);
-        else if (answer->error_code == KAFKA_NONE && body->validate_only && i < PLANNED_TOPICS_MAX)
+        else if (body->validate_only && i < PLANNED_TOPICS_MAX)
             add_planned_settings(request, &body->topics.items[i], answer);
     }
 }

@@ -147,9 +147,25 @@ static bool is_backed_up(const struct peer *peer)
                (size_t)(is_on_short_rations(peer) ? RATION_BYTES : BACKLOG_MAX_BYTES);
 }
 
+/* Until it has joined, a broker knows only the rules that it remembers, and a client takes a
+ * denial for final. */
+static void prepare(struct request *request)
+{
+    struct peer *peer = request->peer;
+    if (peer->broker->stage == STAGE_JOINING && peer->channel)
+        return;
+    request->state = REQUEST_PREPARING;
+    if (request->handler->prepare)
+        request->handler->prepare(request);
+    else
+        request_prepared(request);
+}
+
 static bool start_next(struct peer *peer)
 {
     struct request *request = peer->next;
+    if (request && request->state == REQUEST_ARRIVED)
+        prepare(request);
     if (request == NULL || request->state != REQUEST_READY)
         return false;
     if (peer->turn) {
@@ -165,7 +181,7 @@ static bool start_next(struct peer *peer)
     if (before && before->handler->handle != request->handler->handle)
         return false;
     enum broker_stage stage = peer->broker->stage;
-    if (is_backed_up(peer) || (stage == STAGE_JOINING && peer->channel))
+    if (is_backed_up(peer))
         return false;
     peer->next = LIST_ITEM(request->link.next, struct request, link);
     peer->turn = request;
@@ -346,12 +362,9 @@ static void on_frame(void *owner, struct frame *frame)
     list_append(&peer->requests, &request->link);
     if (peer->next == NULL)
         peer->next = request;
-    if (request->handler->prepare)
-        request->handler->prepare(request);
-    else
-        request_prepared(request);
+    prepare(request);
     count_arena(request);
-    if (request->state == REQUEST_PREPARING)
+    if (request->state != REQUEST_READY)
         peer_pump_soon(peer);
 }
 

@@ -42,7 +42,14 @@ struct request {
 
     /* The rest is for peer.c, forward.c and consult.c. */
     struct list_link link;
-    enum { REQUEST_PREPARING, REQUEST_READY, REQUEST_RUNNING, REQUEST_WAITING, REQUEST_DONE } state;
+    enum {
+        REQUEST_ARRIVED,
+        REQUEST_PREPARING,
+        REQUEST_READY,
+        REQUEST_RUNNING,
+        REQUEST_WAITING,
+        REQUEST_DONE,
+    } state;
     size_t counted_bytes; /* in the connection's sum */
     int64_t arrived_us;
     struct forward *forward;

@@ -4,6 +4,7 @@
 load helpers
 load tools
 load broker
+load cluster
 load security
 
 setup() {
@@ -280,6 +281,44 @@ nobody() {
     assert_prints $'ready\nclosed' nobody crowd "${MQ_BROKER##*:}" 1 bombs 10
     assert_prints $'ready\nanswered' nobody crowd "${MQ_BROKER##*:}" 1 mirrors 10
     (($(peak_kib) - before < 32 * 1024))
+}
+
+# has_been_heard PORT: the broker has read what a client sent, or that client has its answer.
+has_been_heard() {
+    [[ -s out ]] || ss -HOtin state established "sport = :$1" | grep -q '^0 .* bytes_received:'
+}
+
+@test "a broker that is still joining denies nothing that the cluster's rules allow" {
+    ((EUID == 0)) || skip 'only root can act as another account'
+    start_cluster 2
+    mq-topic create t --assign 1
+    stop_nodes 1
+    mq-auth allow '*' produce t -b "$(address_of 2)"
+    freeze_nodes coord
+    eval "on 1 launch_broker ${BROKER_OPTIONS[broker1]}"
+    wait_for prober "${BROKER_PORTS[broker1]}" leave
+    spawn nobody prober "${BROKER_PORTS[broker1]}" "$(produce_step t one)" >out
+    wait_for has_been_heard "${BROKER_PORTS[broker1]}"
+    thaw_nodes coord
+    await "$PID"
+    on 1 await_ready
+    # If joining takes long it sends the client away, and it may not lead yet.
+    assert grep -Eq '^closed$| error_code=(0|6) ' out
+}
+
+@test "one who may only create a topic is not told its settings" {
+    ((EUID == 0)) || skip 'only root can act as another account'
+    prober "${MQ_BROKER##*:}" \
+        'create_acls 3 resource_type=2 resource_name=t pattern_type=3 principal=User:* host=* operation=5 permission_type=3'
+    local checked
+    for checked in 1 0; do
+        run -0 nobody prober "${MQ_BROKER##*:}" \
+            "create_topics 7 name=t num_partitions=-1 replication_factor=-1 validate_only=$checked"
+        assert_output --partial ' error_code=0 '
+        assert_output --partial ' topic_config_error_code=29 num_partitions=-1 '
+        refute_output --partial retention.ms
+    done
+    assert_prints $'t\t1\t1' mq-topic list
 }
 
 @test "a directory server in trouble holds up only the accounts that it must name" {
