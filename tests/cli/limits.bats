@@ -148,7 +148,7 @@ assert_serves_the_early() {
 }
 
 @test "partitions past the cluster's limit are refused, however they are asked for" {
-    start_capped 600
+    start_capped 800 # the partitions themselves take some 600
     mq-topic create good
     mq-topic create first -p 100000
     mq-topic create second -p 99998
