@@ -82,6 +82,8 @@ static void hand_over(struct host *host, struct ticket *ticket)
     enum kafka_error code = ticket->admit ? ticket->admit(ticket, host->partition) : KAFKA_NONE;
     if (!ticket->reads_only && !leader_has_enough_in_sync(&host->partition->leader))
         code = KAFKA_COORDINATOR_NOT_AVAILABLE;
+    if (host->partition->broker->exile.known) /* it would answer with old positions */
+        code = KAFKA_NOT_COORDINATOR;
     if (code != KAFKA_NONE) {
         refuse(ticket, code);
         return;
