@@ -234,9 +234,15 @@ var stories = []struct {
 	}},
 	{"a record is not copied", []Kind{Unseen}, func(s *story) { s.endWith(s.put("source", 0)) }},
 	{"a copy that was read is gone", []Kind{LostWrite}, func(s *story) {
-		a := s.put("source", 0)
+		a, b := s.put("source", 0), s.put("source", 1)
 		s.Read(s.reader, Record{at("copy", 0), a.ID}, nil)
+		s.endWith(a, b)
+		s.copied(b, 1)
+	}},
+	{"one beyond the final reading may have come since", []Kind{Unseen}, func(s *story) {
+		a := s.put("source", 0)
 		s.endWith(a)
+		s.Read(s.reader, Record{at("copy", 0), a.ID}, nil)
 	}},
 	{"retention may take the oldest records", nil, func(s *story) {
 		s.put("trimmed", 0)

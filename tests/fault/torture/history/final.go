@@ -13,8 +13,7 @@ type finalChecker struct {
 	*Reading
 	present   map[instance]bool
 	offsets   map[Partition][]int64
-	read      map[instance]bool     // by a reader of committed records, at any time
-	shown     map[*Transaction]bool // some record of it was read so
+	shown     map[*Transaction]bool // a reader of committed records has seen some of it
 	lastOfKey map[topicKey]int64    // the offset of each key's last record that may be committed
 	leftOfKey map[topicKey]int64    // and of the last that is still there
 }
@@ -25,7 +24,6 @@ func (c *checker) checkFinal(final *Reading) {
 		Reading:   final,
 		present:   map[instance]bool{},
 		offsets:   map[Partition][]int64{},
-		read:      map[instance]bool{},
 		shown:     map[*Transaction]bool{},
 		lastOfKey: map[topicKey]int64{},
 		leftOfKey: map[topicKey]int64{},
@@ -48,7 +46,6 @@ func (f *finalChecker) index() {
 	}
 	for _, poll := range f.polls {
 		if send := f.byID[poll.ID]; send != nil && !poll.reader.Uncommitted {
-			f.read[instance{poll.Topic, poll.ID}] = true
 			f.shown[send.Transaction] = true
 		}
 	}
@@ -70,6 +67,11 @@ func (f *finalChecker) isPromised(send *Send) bool {
 	return send.outcome == OK || hasPlace
 }
 
+func (f *finalChecker) hasRecordAfter(place Place) bool {
+	offsets := f.offsets[place.Partition]
+	return len(offsets) > 0 && place.Offset < offsets[len(offsets)-1]
+}
+
 func (f *finalChecker) checkSends() {
 	// Going backwards shows what has a successor, even where no offsets are known.
 	hasLater := map[string]bool{}
@@ -85,7 +87,6 @@ func (f *finalChecker) checkSends() {
 		place, known := f.placeOf[key]
 		topic := f.topics[send.Topic]
 		left, anyLeft := f.leftOfKey[topicKey{send.Topic, send.Key}]
-		offsets := f.offsets[place.Partition]
 		switch {
 		case known && topic.Trimmed && place.Offset < f.Starts[place.Partition]:
 		case known && topic.Compacted && anyLeft && left < place.Offset:
@@ -94,7 +95,7 @@ func (f *finalChecker) checkSends() {
 			(send.Size == 0 || place.Offset < f.lastOfKey[topicKey{send.Topic, send.Key}]):
 		case send.Transaction != nil && f.shown[send.Transaction]:
 			f.flag(TornTransaction, "%v lacks %s at %v", send.Transaction, send.ID, send.place)
-		case hasLater[send.Writer] || len(offsets) > 0 && place.Offset < offsets[len(offsets)-1]:
+		case hasLater[send.Writer] || f.hasRecordAfter(place):
 			f.flag(LostWrite, "%s at %v", send.ID, send.place)
 		default:
 			f.flag(Unseen, "%s at %v", send.ID, send.place)
@@ -109,8 +110,9 @@ func (f *finalChecker) checkCopies() {
 			if record.Topic != topic.CopyOf || f.present[key] {
 				continue
 			}
-			if f.read[key] {
-				f.flag(LostWrite, "the copy of %s at %v", record.ID, f.placeOf[key])
+			// Copiers go on while the final reading is taken, so one past its end may yet show.
+			if place, known := f.placeOf[key]; known && f.hasRecordAfter(place) {
+				f.flag(LostWrite, "the copy of %s at %v", record.ID, place)
 			} else {
 				f.flag(Unseen, "%s at %v has no copy in %s", record.ID, record.Place, topic.Name)
 			}
