@@ -370,7 +370,8 @@ TEST(a_refused_connection_is_worth_a_retry)
 TEST(a_listener_refuses_a_taken_port_and_any_address_but_loopback)
 {
     begin();
-    CHECK(!open_listener("127.0.0.1", listener_port(listener)) && error.number == EADDRINUSE);
+    CHECK(!open_listener("127.0.0.1", listener_port(listener)));
+    CHECK_CONTAINS(error.message, "it is in use");
     CHECK(!open_listener("0.0.0.0", 0) && error.kind == ERROR_USAGE);
     CHECK(!open_listener("::", 0) && error.kind == ERROR_USAGE);
     end();
