@@ -1,5 +1,7 @@
 #include "log/format.h"
 
+#include "log/plausible.h"
+
 #include "wire/kafka.h"
 
 #include <inttypes.h>
@@ -40,11 +42,12 @@ int64_t format_generation_of(const char *name)
 bool format_parse_segment_name(const char *name, const char *suffix, int64_t *base_offset)
 {
     struct segment_facts facts;
-    if (strlen(name) <= OFFSET_DIGITS || name[0] == '-' ||
+    if (strlen(name) <= OFFSET_DIGITS ||
         !slice_to_int64(slice_make(name, OFFSET_DIGITS), &facts.base_offset))
         return false;
     facts.generation = format_generation_of(name);
-    if (strcmp(format_segment_file("", &facts, suffix).text + 1, name) != 0)
+    if (!plausible_name(&facts) ||
+        strcmp(format_segment_file("", &facts, suffix).text + 1, name) != 0)
         return false;
     *base_offset = facts.base_offset;
     return true;

@@ -26,6 +26,11 @@ static bool is_note(const struct log_note *note)
            note->health >= LOG_HEALTHY && note->health <= LOG_LOST;
 }
 
+bool plausible_name(const struct segment_facts *facts)
+{
+    return is_count(facts->base_offset) && is_count(facts->generation);
+}
+
 bool plausible_block(const struct journal_block *block)
 {
     return is_count(block->generation) && is_count(block->file_size);

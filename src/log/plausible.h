@@ -4,6 +4,7 @@
 
 #include "log/journal.h"
 
+bool plausible_name(const struct segment_facts *facts); /* its base offset and generation */
 bool plausible_block(const struct journal_block *block);
 bool plausible_record(const struct journal_record *record);
 bool plausible_log(const struct stored_log *log);
