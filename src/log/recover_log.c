@@ -327,8 +327,14 @@ static bool recover_file(struct recovery *recovery, const struct segment_facts *
         return true;
     }
     log->segments.count--;
-    segment_release(segment);
     recovery->changed = true;
+    if (deleted && mark) /* a follower that stands at the start names its last record's epoch */
+        epochs_begin(&log->epochs, mark->leader_epoch, durable_end - 1);
+    if (!deleted && segment->facts.size > 0 && recovery->writes) {
+        checkpoint_discard_after(segment);
+        return true;
+    }
+    segment_release(segment);
     return remove_file(recovery, file, error);
 }
 

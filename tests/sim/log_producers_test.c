@@ -43,6 +43,31 @@ static int64_t produce(int16_t epoch, int32_t sequence)
     return batch.base_offset;
 }
 
+/* A power loss takes the file, whose name was never flushed. */
+SEEDED_TEST(what_trimmed_batches_told_outlasts_several_crashes_in_a_row, 2)
+{
+    begin(1);
+    CHECK_EQUAL(produce(0, 0), 0);
+    CHECK(rig_try_append(subject, (struct recipe){.leader_epoch = 4}));
+    rig_settle();
+    log_commit(subject, 3);
+    log_trim(subject, 3);
+    for (int life = 0; life < 3; life++) {
+        rig_settle();
+        if (seed == 1) {
+            rig_lose_power();
+        } else {
+            process_kill(rig.process);
+            rig_open();
+        }
+        subject = rig_find(0);
+        CHECK_EQUAL(subject->start_offset, 3);
+        CHECK_EQUAL(log_last_epoch(subject), 4);
+        CHECK(seed == 1 || producers_find(&subject->producers, PRODUCER) != NULL);
+    }
+    rig_end();
+}
+
 SEEDED_TEST(a_retry_of_one_of_the_last_five_batches_gets_its_first_offset, 2)
 {
     begin(seed);
