@@ -9,6 +9,12 @@
 #include <unistd.h>
 #include <uv.h>
 
+/* librdkafka tries one read right after its TLS greeting. If it finds the answer there already, it
+ * reports a certificate that it refuses as a lost connection, and without its advice. On loopback
+ * that is common, since the greeting wakes the daemon in the client's place. So the daemon waits.
+ */
+#define NEAR_GREETING_WAIT_MS 10
+
 struct channel {
     struct loop *loop;
     const struct channel_events *events; /* NULL before the start and after the end */
@@ -18,6 +24,7 @@ struct channel {
     struct transport transport; /* its descriptor is -1 until connected */
     const struct tls *tls;
     bool unheard; /* it was accepted, and its first byte will tell whether TLS is spoken */
+    struct timer greeting_wait;
     enum { PEER_UNASKED, PEER_FAR, PEER_UNKNOWN, PEER_KNOWN } nearness;
     uid_t account;
     uv_poll_t poll;
@@ -37,7 +44,7 @@ static void service(void *owner);
 static void watch(struct channel *channel)
 {
     int wanted = 0;
-    if (channel->events && !channel->failure)
+    if (channel->events && !channel->failure && !timer_running(&channel->greeting_wait))
         wanted = (channel->paused ? 0 : UV_READABLE) | (channel->socket_full ? UV_WRITABLE : 0);
     if (channel->transport.fd < 0 || wanted == channel->watched)
         return;
@@ -78,13 +85,19 @@ static void send_queued(struct channel *channel)
     watch(channel);
 }
 
+static void end_greeting_wait(void *owner)
+{
+    watch(owner);
+}
+
 static bool hear_first_byte(struct channel *channel, struct error *error)
 {
     struct transport *transport = &channel->transport;
-    uint8_t byte = 0;
-    ssize_t count = transport_read_result(recv(transport->fd, &byte, 1, MSG_PEEK), error);
+    uint8_t start[TUNNEL_START_BYTES] = {0};
+    ssize_t count =
+        transport_read_result(recv(transport->fd, start, sizeof start, MSG_PEEK), error);
     channel->unheard = count == 0;
-    if (byte != TUNNEL_FIRST_BYTE)
+    if (start[0] != TUNNEL_FIRST_BYTE)
         return count >= 0;
     if (channel->tls == NULL) {
         send(transport->fd, CHANNEL_TLS_REFUSAL.data, CHANNEL_TLS_REFUSAL.size, MSG_NOSIGNAL);
@@ -92,6 +105,11 @@ static bool hear_first_byte(struct channel *channel, struct error *error)
                          "it speaks TLS, and this daemon has no certificate or cluster key");
     }
     transport->tunnel = tunnel_open(channel->tls, transport->fd, "");
+    if (slice_equal(SLICE_OF(start), TUNNEL_OLDER_START) && account_is_near(transport->fd)) {
+        timer_start(&channel->greeting_wait, channel->loop, NEAR_GREETING_WAIT_MS,
+                    end_greeting_wait, channel);
+        watch(channel);
+    }
     return true;
 }
 
@@ -99,7 +117,7 @@ static bool receive(struct channel *channel, struct error *error)
 {
     if (channel->unheard && !hear_first_byte(channel, error))
         return false;
-    if (channel->unheard)
+    if (channel->unheard || timer_running(&channel->greeting_wait))
         return true;
     struct tunnel *tunnel = channel->transport.tunnel;
     do {
@@ -239,6 +257,7 @@ void channel_close(struct channel *channel)
         return;
     channel->events = NULL;
     task_cancel(&channel->service);
+    timer_stop(&channel->greeting_wait);
     inbox_free(&channel->inbox);
     outbox_free(&channel->outbox);
     memory_free(channel->failure);
