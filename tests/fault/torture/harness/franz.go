@@ -58,7 +58,7 @@ func (w *writer) fail(err error) {
 	}
 }
 
-// send leaves the outcome unknown on any error.
+// send leaves the outcome unknown on any error but that the record is too large.
 func (w *writer) send(ctx context.Context, like history.Send) {
 	like.Writer = w.life
 	send := past.Send(like)
@@ -74,6 +74,9 @@ func (w *writer) send(ctx context.Context, like history.Send) {
 	w.Produce(ctx, record, func(record *kgo.Record, err error) {
 		if errors.Is(err, kerr.OutOfOrderSequenceNumber) && send.Transaction == nil && !w.failed.Load() {
 			complain(history.Failure, "the broker lacks what %s wrote before %s", w.life, send.ID)
+		}
+		if errors.Is(err, kerr.MessageTooLarge) {
+			past.Refuse(send)
 		}
 		if err != nil {
 			w.fail(err)

@@ -36,7 +36,7 @@ type plan struct {
 var forever = []string{"retention.ms=-1", "segment.bytes=262144", "segment.ms=604800000"}
 
 var plans = []plan{
-	{history.Topic{Name: singles}, 4, forever},
+	{history.Topic{Name: singles}, 4, append([]string{"max.message.bytes=4096"}, forever...)},
 	{history.Topic{Name: mixed}, 3, forever},
 	{history.Topic{Name: ledger}, 2, []string{"retention.ms=-1", "segment.ms=5000"}},
 	{history.Topic{Name: ourCopy, CopyOf: mixed}, 2, forever},
@@ -75,6 +75,7 @@ func startWorkload(writers, readers *crew) {
 		"batches": stream{topic: mixed, each: 2, size: 100, batchBytes: 1 << 20}.write,
 		"trimmed": stream{topic: trimmed, each: 2, size: 300, batchBytes: 2 << 10}.write,
 		"bulky":   stream{topic: bulky, each: 1, size: 200 << 10, batchBytes: 1 << 20, rests: 10}.write,
+		"refused": stream{topic: singles, each: 1, size: 8 << 10, batchBytes: 1 << 20, rests: 10}.write,
 		"ledgerA": newBookkeeper("ledgerA").transact,
 		"ledgerB": newBookkeeper("ledgerB").transact,
 		"keys":    writeKeys,

@@ -120,6 +120,8 @@ func (c *checker) checkReads() {
 		switch {
 		case send == nil || send.Topic != poll.Topic && send.Topic != c.topics[poll.Topic].CopyOf:
 			kind = Phantom
+		case send.outcome == Failed:
+			kind = AbortedRead
 		case send.Transaction == nil || poll.reader.Uncommitted:
 			continue
 		case send.Transaction.outcome == Failed:

@@ -96,6 +96,15 @@ var stories = []struct {
 		stored := s.Send(Send{Writer: "w", Topic: "plain"})
 		s.final = &Reading{Records: []Record{{at("plain", 0), stored.ID}}}
 	}},
+	{"a refused send is missing", nil, func(s *story) {
+		s.Refuse(s.Send(Send{Writer: "w", Topic: "plain"}))
+		s.endWith(s.put("plain", 0))
+	}},
+	{"a refused send is read, even as uncommitted", []Kind{AbortedRead}, func(s *story) {
+		refused := s.Send(Send{Writer: "w", Topic: "plain"})
+		s.Refuse(refused)
+		s.Read(&Reader{Uncommitted: true}, Record{at("plain", 0), refused.ID}, nil)
+	}},
 	{"two records acknowledged at one offset", []Kind{InconsistentOffset}, func(s *story) {
 		s.put("plain", 0)
 		s.put("plain", 0)

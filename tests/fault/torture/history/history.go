@@ -189,6 +189,17 @@ func (h *History) Acknowledge(send *Send, place *Place) {
 	defer h.event("acknowledge %s at %v", send.ID, place)()
 	send.outcome, send.place = OK, place
 	h.acknowledged++
+	h.noteAnswered(send)
+}
+
+// Refuse is for an error that every try of the send would get. Any other leaves it unknown.
+func (h *History) Refuse(send *Send) {
+	defer h.event("refuse %s", send.ID)()
+	send.outcome = Failed
+	h.noteAnswered(send)
+}
+
+func (h *History) noteAnswered(send *Send) {
 	name, _, _ := strings.Cut(send.Writer, ".")
 	h.noteActive(name)
 }
