@@ -75,6 +75,17 @@ void notice(const char *text, ...)
     va_end(arguments);
 }
 
+void notice_status(const char *text)
+{
+    (void)text;
+}
+
+struct loop *producer_loop(const struct producer_topic *topic)
+{
+    (void)topic;
+    return world.loop;
+}
+
 int32_t producer_partition_count(const struct producer_topic *topic)
 {
     (void)topic;
