@@ -38,7 +38,8 @@ static enum packing_result step_gzip(void *owner, struct packing_flow *flow)
     state->next_out = flow->out;
     state->avail_out = (uint32_t)flow->room;
     int status = gzip->in_body ? isal_inflate(state) : isal_read_gzip_header(state, &gzip->header);
-    advance(flow, flow->in.size - state->avail_in, flow->room - state->avail_out);
+    size_t taken = status < 0 ? 0 : flow->in.size - state->avail_in; /* which a fault can spoil */
+    advance(flow, taken, flow->room - state->avail_out);
     if (!gzip->in_body) {
         state->crc_flag = ISAL_GZIP_NO_HDR_VER;
         gzip->in_body = status == ISAL_DECOMP_OK;
