@@ -29,7 +29,7 @@ interop:
 	@$(MAKE) $(AGAIN) interop-peers KIND=$@
 	@$(MAKE) $(AGAIN) chosen-tests KIND=$@
 
-interop-peers: $(CHOSEN) $(foreach test,$(CHOSEN),$(call needs,$(test)))
+interop-peers: $(PROGRAMS) $(HELPERS) $(PRELOADS) $(CHOSEN) $(foreach test,$(CHOSEN),$(call needs,$(test)))
 
 # The scenarios take their client from the name that they are run by.
 build/clients/tests/interop/client_%.bats:
