@@ -13,7 +13,7 @@
  * reports a certificate that it refuses as a lost connection, and without its advice. On loopback
  * that is common, since the greeting wakes the daemon in the client's place. So the daemon waits.
  */
-#define NEAR_GREETING_WAIT_MS 2
+#define NEAR_GREETING_WAIT_MS 10
 
 struct channel {
     struct loop *loop;
@@ -93,10 +93,11 @@ static void end_greeting_wait(void *owner)
 static bool hear_first_byte(struct channel *channel, struct error *error)
 {
     struct transport *transport = &channel->transport;
-    uint8_t byte = 0;
-    ssize_t count = transport_read_result(recv(transport->fd, &byte, 1, MSG_PEEK), error);
+    uint8_t start[TUNNEL_START_BYTES] = {0};
+    ssize_t count =
+        transport_read_result(recv(transport->fd, start, sizeof start, MSG_PEEK), error);
     channel->unheard = count == 0;
-    if (byte != TUNNEL_FIRST_BYTE)
+    if (start[0] != TUNNEL_FIRST_BYTE)
         return count >= 0;
     if (channel->tls == NULL) {
         send(transport->fd, CHANNEL_TLS_REFUSAL.data, CHANNEL_TLS_REFUSAL.size, MSG_NOSIGNAL);
@@ -104,7 +105,7 @@ static bool hear_first_byte(struct channel *channel, struct error *error)
                          "it speaks TLS, and this daemon has no certificate or cluster key");
     }
     transport->tunnel = tunnel_open(channel->tls, transport->fd, "");
-    if (account_is_near(transport->fd)) {
+    if (slice_equal(SLICE_OF(start), TUNNEL_OLDER_START) && account_is_near(transport->fd)) {
         timer_start(&channel->greeting_wait, channel->loop, NEAR_GREETING_WAIT_MS,
                     end_greeting_wait, channel);
         watch(channel);

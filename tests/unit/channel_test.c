@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "net/socket.h"
 #include "net/tls.h"
+#include "net/tunnel.h"
 #include "unit/dice.h"
 #include "unit/test.h"
 
@@ -392,7 +393,7 @@ TEST(the_ends_of_a_pair_talk_to_each_other)
     end();
 }
 
-TEST(a_tls_greeting_from_this_machine_is_not_answered_at_once)
+TEST(openssls_greeting_from_this_machine_is_not_answered_at_once)
 {
     static const char empty_greeting[] = "\x16\3\1\0\4\1\0\0\0";
     struct tls *tls = tls_open(TLS_SERVER, &(struct tls_files){0}, &error);
@@ -406,10 +407,27 @@ TEST(a_tls_greeting_from_this_machine_is_not_answered_at_once)
         if (round % 2) { /* else it is closed while it waits */
             RUN_UNTIL(server.closed);
             CHECK_CONTAINS(server.why.message, "TLS failed");
-            CHECK(clock_steady_ms() - sent_ms >= 1);
+            CHECK(clock_steady_ms() - sent_ms >= 5);
         }
         end();
         close(fd);
     }
     tls_free(tls);
+}
+
+TEST(a_tunnels_greeting_is_not_taken_for_openssls)
+{
+    struct tls *tls = tls_open(TLS_CLIENT, &(struct tls_files){0}, &error);
+    CHECK_OK(tls != NULL);
+    int fds[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) == 0);
+    struct tunnel *tunnel = tunnel_open(tls, fds[0], "localhost");
+    CHECK(tunnel_write(tunnel, NULL, 0, &error) == 0 && tunnel_flush(tunnel, &error));
+    uint8_t start[TUNNEL_START_BYTES];
+    CHECK(read(fds[1], start, sizeof start) == sizeof start);
+    CHECK(slice_equal(SLICE_OF(start), TUNNEL_NEWER_START));
+    tunnel_close(tunnel);
+    tls_free(tls);
+    close(fds[0]);
+    close(fds[1]);
 }
