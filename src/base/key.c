@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/random.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <sodium.h>
@@ -21,10 +22,7 @@ bool key_load(const char *path, enum key_use use, struct secret_key *key, struct
     if (size < 0)
         return false;
 
-    struct slice hex = slice_make(text, (size_t)size);
-    if (hex.size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
-        hex = slice_after(hex, 3);
-    hex = slice_trim(hex);
+    struct slice hex = slice_trim(text_unmarked(slice_make(text, (size_t)size)));
     struct secret_key master;
     bool valid =
         hex.size == HEX_BYTES && sodium_init() >= 0 &&

@@ -11,9 +11,7 @@
 
 void complete_offer(struct completion *completion, struct slice word, const char *description)
 {
-    struct slice begun = completion->begun;
-    if (word.size == 0 || word.size < begun.size ||
-        !slice_equal(slice_make(word.data, begun.size), begun) ||
+    if (word.size == 0 || !text_starts_with(word, completion->begun) ||
         memchr(word.data, '\t', word.size))
         return;
     struct buffer shown = {0};

@@ -1,5 +1,7 @@
 #include "cli/sign_in.h"
 
+#include "base/text.h"
+
 #include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -21,8 +23,7 @@ static bool read_first_line(const char *path, struct buffer *line, struct error 
         error_system(error, "cannot read the password in %s", path);
     if (fd >= 0 && !standard)
         close(fd);
-    if (line->size >= 3 && memcmp(line->data, "\xef\xbb\xbf", 3) == 0)
-        buffer_discard(line, 3);
+    buffer_discard(line, line->size - text_unmarked(buffer_slice(line)).size);
     line->size -= line->size > 0 && line->data[line->size - 1] == '\r';
     return count >= 0;
 }

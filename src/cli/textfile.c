@@ -1,6 +1,7 @@
 #include "cli/textfile.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 
@@ -11,8 +12,8 @@ static void normalize(struct buffer *contents)
 {
     uint8_t *at = contents->data;
     size_t size = 0;
-    bool marked = contents->size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0;
-    for (size_t i = marked ? 3 : 0; i < contents->size; i++) {
+    size_t start = contents->size - text_unmarked(buffer_slice(contents)).size;
+    for (size_t i = start; i < contents->size; i++) {
         uint8_t next = i + 1 < contents->size ? at[i + 1] : 0;
         bool no_break = at[i] == 0xc2 && next == 0xa0;
         at[size++] = no_break ? ' ' : at[i] == '\r' && next != '\n' ? '\n' : at[i];

@@ -1,5 +1,7 @@
 #include "cluster/access.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 
 #define ANYONE ACL_USER_PREFIX "*"
@@ -56,8 +58,7 @@ static int32_t place_of_rule(const struct access *access, const struct acl *key)
 static bool covers_name(const struct acl *rule, struct slice name)
 {
     if (rule->pattern_type == ACL_PREFIXED)
-        return name.size >= rule->resource_name.size &&
-               slice_equal(slice_make(name.data, rule->resource_name.size), rule->resource_name);
+        return text_starts_with(name, rule->resource_name);
     return slice_is(rule->resource_name, "*") || slice_equal(rule->resource_name, name);
 }
 
@@ -133,7 +134,7 @@ static bool is_text(struct slice text)
 
 bool access_rule_check(const struct acl *rule, struct error *error)
 {
-    size_t prefix_size = strlen(ACL_USER_PREFIX);
+    struct slice prefix = slice_text(ACL_USER_PREFIX);
     if (rule->resource_type < ACL_TOPIC || rule->resource_type > ACL_TRANSACTIONAL_ID)
         return error_set(error, ERROR_USAGE,
                          "a rule is for a topic, a group, a transactional id or the cluster");
@@ -147,8 +148,7 @@ bool access_rule_check(const struct acl *rule, struct error *error)
                          ACCESS_TEXT_MAX);
     if (rule->resource_type == ACL_CLUSTER && !slice_is(rule->resource_name, ACL_CLUSTER_NAME))
         return error_set(error, ERROR_USAGE, "in a rule the cluster is called " ACL_CLUSTER_NAME);
-    return (rule->principal.size > prefix_size &&
-            memcmp(rule->principal.data, ACL_USER_PREFIX, prefix_size) == 0) ||
+    return (rule->principal.size > prefix.size && text_starts_with(rule->principal, prefix)) ||
            error_set(error, ERROR_USAGE, "a rule's principal must begin with " ACL_USER_PREFIX);
 }
 

@@ -4,7 +4,7 @@
 
 static bool take(struct slice *rest, struct slice start)
 {
-    if (rest->size < start.size || !slice_equal(slice_make(rest->data, start.size), start))
+    if (!text_starts_with(*rest, start))
         return false;
     *rest = slice_after(*rest, start.size);
     return true;

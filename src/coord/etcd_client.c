@@ -53,14 +53,21 @@ static bool add_url(struct etcd_client *client, struct slice text, struct error 
            error_set(error, ERROR_USAGE, "'%s' is not a URL such as http://127.0.0.1:2379", url);
 }
 
+static bool require_https(const struct etcd_client *client, const char *what, struct error *error)
+{
+    ARRAY_EACH (url, client->urls)
+        if (strncmp(*url, "https://", 8) != 0)
+            return error_set(error, ERROR_USAGE, "%s is for https, and %s is not", what, *url);
+    return true;
+}
+
 static bool use_file(struct etcd_client *client, CURLoption option, const char *path,
                      struct error *error)
 {
     if (path == NULL)
         return true;
-    ARRAY_EACH (url, client->urls)
-        if (strncmp(*url, "https://", 8) != 0)
-            return error_set(error, ERROR_USAGE, "%s is for https, and %s is not", path, *url);
+    if (!require_https(client, path, error))
+        return false;
     curl_easy_setopt(client->curl, option, path);
     return faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0 ||
            error_system(error, "cannot read %s", path);
@@ -86,9 +93,8 @@ static bool use_login(struct etcd_client *client, const struct etcd_access *acce
 {
     if (access->user == NULL)
         return true;
-    ARRAY_EACH (url, client->urls)
-        if (strncmp(*url, "https://", 8) != 0)
-            return error_set(error, ERROR_USAGE, "a password is for https, and %s is not", *url);
+    if (!require_https(client, "a password", error))
+        return false;
     json_t *login = json_pack("{ss ss%}", "name", access->user, "password", access->password.data,
                               access->password.size);
     client->login = json_dumps(login, JSON_COMPACT);

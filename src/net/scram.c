@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "base/text.h"
 
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
@@ -145,17 +146,12 @@ static struct slice take_attribute(struct slice *rest, char letter)
     return slice_after(part, 2);
 }
 
-static bool starts_with(struct slice text, struct slice start)
-{
-    return text.size >= start.size && slice_equal(slice_make(text.data, start.size), start);
-}
-
 static bool unescape_user(struct slice text, char *user)
 {
     size_t size = 0;
     for (; text.size > 0 && size < SCRAM_USER_MAX && text.data[0] != '\0'; size++) {
-        bool comma = starts_with(text, slice_text("=2C"));
-        bool escaped = comma || starts_with(text, slice_text("=3D"));
+        bool comma = text_starts_with(text, slice_text("=2C"));
+        bool escaped = comma || text_starts_with(text, slice_text("=3D"));
         if (text.data[0] == '=' && !escaped)
             return false;
         user[size] = (char)(comma ? ',' : text.data[0]);
@@ -165,8 +161,7 @@ static bool unescape_user(struct slice text, char *user)
     return size > 0 && text.size == 0;
 }
 
-/* A proof is the client's key under a signature of all that was said, and the same step undoes it.
- */
+/* A proof is the client's key under a signature of all that was said. The same step undoes it. */
 static void mask(const struct scram *scram, struct scram_digest *digest)
 {
     const struct scram_verifier *verifier = &scram->verifier;
@@ -220,7 +215,7 @@ static bool is_our_nonce(const struct scram *scram, struct slice nonce)
     struct slice ours = buffer_slice(&scram->nonce);
     struct slice theirs = slice_make(ours.data, scram->client_nonce_size);
     return slice_equal(nonce, ours) ||
-           (starts_with(nonce, theirs) && slice_equal(slice_after(nonce, theirs.size), ours));
+           (text_starts_with(nonce, theirs) && slice_equal(slice_after(nonce, theirs.size), ours));
 }
 
 bool scram_server_check(struct scram *scram, struct slice message, struct buffer *out)
@@ -277,7 +272,7 @@ bool scram_client_prove(struct scram *scram, struct slice challenge, struct slic
     struct slice rest = challenge;
     struct slice nonce = take_attribute(&rest, 'r');
     int64_t iterations;
-    if (nonce.size <= scram->nonce.size || !starts_with(nonce, buffer_slice(&scram->nonce)) ||
+    if (nonce.size <= scram->nonce.size || !text_starts_with(nonce, buffer_slice(&scram->nonce)) ||
         !get_base64(take_attribute(&rest, 's'), verifier->salt, sizeof verifier->salt,
                     &verifier->salt_size) ||
         !slice_to_int64(take_attribute(&rest, 'i'), &iterations))

@@ -1,5 +1,6 @@
 #include "cli/admin/listed_positions.h"
 
+#include "base/text.h"
 #include "cli/scanner.h"
 
 #include <strings.h>
@@ -127,8 +128,7 @@ static bool read_line(struct slice line, int number, bool unfinished, struct lay
 bool listed_positions_parse(struct slice text, struct bookmarks *bookmarks, struct error *error)
 {
     struct layout layout = {{TOPIC, PARTITION, COMMITTED}, 0};
-    if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-        text = slice_after(text, 3);
+    text = text_unmarked(text);
     char line_end = memchr(text.data, '\n', text.size) ? '\n' : '\r';
     int number = 0;
     for (struct slice line; slice_split(&text, line_end, &line);)

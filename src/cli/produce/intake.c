@@ -1,5 +1,6 @@
 #include "cli/produce/intake.h"
 
+#include "base/text.h"
 #include "cli/scanner.h"
 #include "record/builder.h"
 
@@ -149,9 +150,7 @@ static bool take_field(struct intake *intake, struct cursor *json, struct slice 
 static bool parse_json(struct intake *intake, struct slice line, struct record *record,
                        struct intake_extras *extras, struct error *error)
 {
-    struct cursor json = cursor_over(line);
-    if (line.size >= 3 && memcmp(line.data, "\xef\xbb\xbf", 3) == 0)
-        cursor_take(&json, 3);
+    struct cursor json = cursor_over(text_unmarked(line));
     bool has_value = false;
     intake->header_scratch.size = 0;
     for (bool first = true; scanner_member(&json, "{}", &first);) {
