@@ -3,7 +3,7 @@
 
 LINTED = $(wildcard src/*/*.[ch] src/*/*/*.[ch] src/*/*.def src/*/*/*.def tests/*/*.[ch] \
 	tests/*/*/*.[ch] man/*.[1-8] tests/*/*.bats tests/*/*/*.bats tests/*/*.bash \
-	tests/*/*/*.bash completions/*.bash) \
+	tests/*/*/*.bash completions/*) \
 	$(shell grep -rlIE '^.!(/usr)?/bin/(env )?(ba)?sh' .ci src/dist tests $(wildcard bin))
 STAMPS = $(foreach path,$(sort $(LINTED)),$(if $(call is_chosen,$(path)),build/lint/$(path).ok))
 
@@ -43,6 +43,16 @@ build/lint/%.def.ok: %.def tests/layers
 build/lint/man/%.ok: man/%
 	@mkdir -p $(@D)
 	mandoc -Tlint -Wwarning $<
+	@touch $@
+
+build/lint/completions/_mq.ok: completions/_mq
+	@mkdir -p $(@D)
+	zsh --no-rcs --no-exec $<
+	@touch $@
+
+build/lint/%.fish.ok: %.fish
+	@mkdir -p $(@D)
+	fish --no-config --no-execute $<
 	@touch $@
 
 build/lint/%.ok: %
