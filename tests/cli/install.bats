@@ -102,6 +102,25 @@ works_from() (
     done
 }
 
+# check_ship_conf TEXT: runs the unit's first ExecStartPre on such a file.
+check_ship_conf() {
+    printf %b "$1" >ship.conf
+    eval "$(sed -z 's/\\\n/ /g; s|/etc/mq/ship/%i.conf|ship.conf|g' "$ROOT/src/dist/systemd/mq-ship@.service" |
+        sed -n '/^ExecStartPre=/{s///p; q}')"
+}
+
+@test "a shipper does not start on a line that systemd would skip or misread" {
+    for text in "$(<"$ROOT/src/dist/samples/ship.conf")" "$(sed 's/^#\([A-Z]\)/\1/' "$ROOT/src/dist/samples/ship.conf")" \
+        '\xef\xbb\xbf# note\r\n\r\n; note\r\n  FILES = /caf\xe9/a#1.log\r\n'; do
+        assert_prints '' check_ship_conf "$text"
+    done
+    for line in '\xef\xbb\xbfTOPIC=web' topic=web 'export TOPIC=web' 'TOPIC: web' 'NAME=web1 # note'; do
+        run -1 check_ship_conf "$line\nFILES=/a\n"
+        assert_line --index 0 --partial ship.conf:1:
+        assert_line --index 1 --partial KEY=value
+    done
+}
+
 # listen_as_systemd ADDRESS NAME: what is sent there goes to ./heard.
 listen_as_systemd() {
     spawn socat -u "$1" - >heard
