@@ -40,6 +40,8 @@ static int give_output(BIO *bio, const char *bytes, size_t size, size_t *count)
 {
     struct tunnel *tunnel = BIO_get_data(bio);
     buffer_append(&tunnel->output, slice_make(bytes, size));
+    if (!tunnel->heard && tunnel->output.size >= TUNNEL_START_BYTES) /* so it is the greeting */
+        memcpy(tunnel->output.data, TUNNEL_NEWER_START.data, TUNNEL_START_BYTES);
     *count = size;
     return 1;
 }

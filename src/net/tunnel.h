@@ -7,6 +7,12 @@
 /* The first byte of a TLS handshake. As a frame's, it would claim 352 MiB. */
 #define TUNNEL_FIRST_BYTE 0x16
 
+/* A greeting may begin with either version, and TLS ignores which (RFC 8446, 5.1). OpenSSL sends
+ * the older, and tunnels the newer, so that a daemon can tell them from librdkafka. */
+#define TUNNEL_OLDER_START slice_text("\x16\3\1")
+#define TUNNEL_NEWER_START slice_text("\x16\3\3")
+#define TUNNEL_START_BYTES 3
+
 struct tunnel *tunnel_open(const struct tls *tls, int fd, const char *host);
 void tunnel_close(struct tunnel *tunnel);
 
