@@ -223,7 +223,9 @@ static void try_pattern(struct slice text)
     }
     struct pattern pattern;
     if (quick && repeats <= 4 && pattern_compile(&pattern, expression, &error)) {
-        if (!strchr(subject, '\n')) /* where re_search() has anchors match too */
+        /* regexec() has anchors match beside a newline, and in each round of a repeated group. */
+        if (!strchr(subject, '\n') && !(strchr(expression, '(') && strpbrk(expression, "^$\\") &&
+                                        (strstr(expression, ")+") || strstr(expression, "){"))))
             CHECK_EQUAL(pattern_matches(&pattern, slice_text(subject)),
                         regexec(&pattern.regex, subject, 0, NULL, 0) == 0);
         pattern_free(&pattern);

@@ -157,6 +157,7 @@ TEST(a_dot_matches_any_byte_and_anchors_only_the_ends_of_a_record)
     CHECK(matches("a..b", slice_make("a\0\nb", 4)));
     CHECK(matches("(a)..\\1", slice_make("a\0\na", 4)));
     CHECK(!matches("^b", slice_text("a\nb")));
+    CHECK(!matches("(^ab)+c", slice_text("ababc")));
     CHECK(!matches("a$", slice_text("a\n")));
     CHECK(!matches("(a)\\1$", slice_text("aa\n")));
     CHECK(!matches("(a)\\1.^b", slice_text("aa\nb")));
