@@ -23,9 +23,9 @@ struct presence *brokers_note_present(struct coord *coord, int32_t id)
     return presence;
 }
 
-bool brokers_all_present(const struct coord *coord, const struct cluster *cluster)
+static bool all_live_are_present(const struct coord *coord)
 {
-    ARRAY_EACH (broker, cluster->brokers)
+    ARRAY_EACH (broker, coord->cluster.brokers)
         if (broker->state == BROKER_LIVE && brokers_presence(coord, broker->id) == NULL)
             return false;
     return true;
@@ -173,7 +173,7 @@ static bool wait_for_others(struct coord *coord, const struct register_request *
         return true;
     brokers_note_present(coord, id);
     coord->has_witness |= request->known_version > 0;
-    if (!brokers_all_present(coord, &coord->cluster))
+    if (!all_live_are_present(coord))
         return refuse(refusal, KAFKA_COORDINATOR_LOAD_IN_PROGRESS,
                       "the coordinator is waiting for the other brokers");
     coord_activate(coord);

@@ -42,7 +42,6 @@ PRINTF_LIKE(2, 3) void coord_tell(struct coord *coord, const char *text, ...);
 /* brokers.c */
 struct presence *brokers_presence(const struct coord *coord, int32_t id);
 struct presence *brokers_note_present(struct coord *coord, int32_t id);
-bool brokers_all_present(const struct coord *coord, const struct cluster *cluster);
 bool brokers_check_cluster(const struct register_request *request, struct uuid cluster_id,
                            struct refusal *refusal);
 void brokers_expire(struct coord *coord);

@@ -1,7 +1,8 @@
 /* Rebuilding a lost or outdated store from what the brokers remember.
  *
- * A broker stores each change before it acts on it, so the newest state among the
- * brokers that it shows as running holds every decision that has had any effect. */
+ * A broker stores each change before it acts on it, so the newest state among all
+ * brokers holds every decision that has had any effect. One that the others remember
+ * as dead is waited for too: it may since have come back, and led alone. */
 #include "coord/internal.h"
 
 #include <inttypes.h>
@@ -83,6 +84,22 @@ static bool take_state(struct presence *presence, const struct cluster_change *s
     return false;
 }
 
+static bool has_heard_all(struct coord *coord, const struct cluster *newest, bool tells)
+{
+    bool all = true;
+    ARRAY_EACH (broker, newest->brokers) {
+        if (brokers_presence(coord, broker->id))
+            continue;
+        all = false;
+        if (tells)
+            coord_tell(coord,
+                       "recovery waits for broker %d at %s; if its data is lost too, start it "
+                       "with an empty directory and --id %d",
+                       broker->id, address_format(&broker->address).text, broker->id);
+    }
+    return all;
+}
+
 bool recover_take(struct coord *coord, const struct register_request *request,
                   struct register_response *response, struct refusal *refusal)
 {
@@ -104,18 +121,9 @@ bool recover_take(struct coord *coord, const struct register_request *request,
         brokers_note_present(coord, request->broker.id);
 
     newest = newest_state(coord);
-    if (newest && brokers_all_present(coord, newest)) {
+    if (newest && has_heard_all(coord, newest, is_new && request->broker.id >= 0)) {
         rebuild(coord, newest);
         return true;
-    }
-    for (int32_t i = 0; newest && is_new && request->broker.id >= 0 && i < newest->brokers.count;
-         i++) {
-        const struct cluster_broker *broker = &newest->brokers.items[i];
-        if (broker->state == BROKER_LIVE && brokers_presence(coord, broker->id) == NULL)
-            coord_tell(coord,
-                       "recovery waits for broker %d at %s; if its data is lost too, start it "
-                       "with an empty directory and --id %d",
-                       broker->id, address_format(&broker->address).text, broker->id);
     }
     return refuse(refusal, KAFKA_COORDINATOR_LOAD_IN_PROGRESS,
                   "the coordinator is recovering, and waits for the other brokers");

@@ -27,8 +27,6 @@ static struct chaos {
     bool has_flipped; /* on the disk that it has now */
     bool ever_flipped;
     int64_t recovered_version; /* before the coordinator was wiped */
-    int wiped_coordinators;
-    int refusals; /* that the operator has acted on */
 } chaos;
 
 const struct node *chaos_victim(void)
@@ -219,7 +217,6 @@ static void wipe_disk(struct fault *fault, bool on)
                last_recovery_is_known()) {
         node_wipe(fault->node = coordinator);
         coordinator->options.recover = true;
-        chaos.wiped_coordinators++;
         chaos.recovered_version = fleet_cluster()->recovered_version;
     }
 }
@@ -286,15 +283,6 @@ static bool is_afflicted(const struct node *node)
     return false;
 }
 
-static int count_refusals(void)
-{
-    int count = 0;
-    for (const char *at = world_notices();
-         chaos.wiped_coordinators > 1 && (at = strstr(at, "knows changes that")); at++)
-        count++;
-    return count;
-}
-
 static void mend(int64_t now_ms)
 {
     for (int32_t i = chaos.faults.count - 1; i >= 0; i--) {
@@ -306,14 +294,6 @@ static void mend(int64_t now_ms)
     }
     if (fleet_cluster()->recovered_version != chaos.recovered_version)
         fleet.coordinators[0].options.recover = false;
-    /* A broker that was not waited for may alone know of an earlier recovery, and ask for another.
-     */
-    if (count_refusals() > chaos.refusals) {
-        chaos.refusals = count_refusals();
-        node_kill(fleet.coordinators);
-        fleet.coordinators[0].options.recover = true;
-        chaos.recovered_version = fleet_cluster()->recovered_version;
-    }
     /* Flips add up until a directory is refused, and then the operator empties it. */
     if (chaos.has_flipped && chaos.victim->failed && chaos.victim->failure.kind == ERROR_DATA)
         wipe_disk(&(struct fault){0}, true);

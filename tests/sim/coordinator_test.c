@@ -104,6 +104,20 @@ TEST(recover_waits_for_every_broker_that_may_know_more)
     story_end("a");
 }
 
+TEST(recover_waits_for_a_broker_that_the_others_remember_as_dead)
+{
+    story_begin(1, BROKERS(1, 2, 3), NULL);
+    story_kill(3);
+    ask_write("a");
+    node_wipe(coordinator);
+    coordinator->options.recover = true;
+    node_start(coordinator);
+    world_run(10 * SECOND_MS);
+    CHECK_CONTAINS(world_notices(), "recovery waits for broker 3");
+    CHECK_EQUAL(fleet_cluster()->recovered_version, 0);
+    story_end("a");
+}
+
 SEEDED_TEST(a_broker_with_its_own_coordinator_outlives_a_power_loss, 3)
 {
     fleet_begin(seed, (struct fleet_plan){.brokers = 1});
