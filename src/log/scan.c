@@ -95,13 +95,15 @@ void scan_skip_damage(struct scan *scan)
         resume_at(scan, position + (int64_t)damaged.size, batch.base_offset);
         return;
     }
-    for (; position < scan->facts.size; position++) {
+    while (position < scan->facts.size) {
         if (sound_batch(scan, position, &batch) && borne_out(scan, position, &batch)) {
             resume_at(scan, position, batch.base_offset);
             return;
         }
-        if (window_at(&scan->window, position, BATCH_HEADER_BYTES).size < BATCH_HEADER_BYTES)
+        struct slice bytes = window_at(&scan->window, position, BATCH_HEADER_BYTES);
+        if (bytes.size < BATCH_HEADER_BYTES)
             break;
+        position += (int64_t)batch_next_candidate(bytes);
     }
     resume_at(scan, scan->facts.size, scan->facts.end_offset);
 }

@@ -3,6 +3,8 @@
 #include "base/cursor.h"
 #include "record/checksum.h"
 
+#include <assert.h>
+
 #define MAGIC 2
 #define MAGIC_AT 16
 #define CHECKSUM_AT 17
@@ -50,6 +52,14 @@ bool batch_next(struct slice *rest, struct batch *batch)
         return false;
     *rest = slice_after(*rest, batch->size);
     return true;
+}
+
+size_t batch_next_candidate(struct slice bytes)
+{
+    assert(bytes.size >= BATCH_HEADER_BYTES);
+    struct slice rest = slice_after(bytes, MAGIC_AT + 1);
+    const uint8_t *magic = memchr(rest.data, MAGIC, rest.size);
+    return 1 + (magic ? (size_t)(magic - rest.data) : rest.size);
 }
 
 bool batch_intact(const struct batch *batch)

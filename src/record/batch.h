@@ -60,6 +60,9 @@ enum batch_status batch_parse(struct slice bytes, struct batch *batch);
 /* Takes the next whole batch off `rest`; false if none is there. */
 bool batch_next(struct slice *rest, struct batch *batch);
 
+/* For a search through damage: how far on another batch might begin. At least 1. */
+size_t batch_next_candidate(struct slice bytes);
+
 /* Whether a whole batch matches its checksum. */
 bool batch_intact(const struct batch *batch);
 
