@@ -172,8 +172,9 @@ static void check_move(const struct cluster_topic *topic, const struct cluster_p
     struct broker_set original = broker_set_minus(&old->replicas, &old->adding);
     struct broker_set added = broker_set_common(&old->adding, &next.replicas);
     int32_t min_in_sync = MIN(cluster_min_in_sync(topic, old), cluster_min_in_sync(topic, &next));
+    /* One change can end a move and then find the new replica dead, so it need not be in sync. */
     if (after.count < MIN(MIN(before.count, original.count), min_in_sync) ||
-        (record->target.count == 0 && broker_set_minus(&added, &next.in_sync).count > 0))
+        (record->target.count == 0 && broker_set_minus(&added, &after).count > 0))
         FAIL("a move leaves %s-%d on %s alone, after %s", topic->name, record->index,
              fleet_format_set(&after), fleet_format_set(&before));
 }
