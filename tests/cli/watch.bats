@@ -36,6 +36,12 @@ latest() {
     assert_fails 75 'cannot connect' mq-topic watch -c 1 --timeout 200ms
 }
 
+# Offsets and sizes are asked for one after the other, so one record can fall into two rows.
+line_shows_in_both_rates() {
+    mq-produce t line &&
+        jq -se 'any(.topic == "t" and .records_per_s > 0 and .bytes_per_s > 1000 * .records_per_s / 2)' rows
+}
+
 @test "rates follow the records, through new topics, trims, deletions and an outage" {
     start_broker
     mq-topic create first
@@ -43,8 +49,7 @@ latest() {
     wait_for test -s rows
     repeated x 1000 >line
     echo >>line
-    mq-produce t line
-    wait_for jq -se 'any(.topic == "t" and .records_per_s > 0 and .bytes_per_s > 1000 * .records_per_s / 2)' rows
+    wait_for line_shows_in_both_rates
     mq-topic trim t --before end
     mq-topic delete t
     wait_for eval 'tail -n 2 rows | jq -se "all(.topic == \"first\")"'
