@@ -2,6 +2,7 @@
 # Other people's clients on their default settings, against both. Each compares what it reads back.
 
 lines_by_Java() {
+    # shellcheck disable=SC2034 # kafka_java reads it
     local KAFKA_TOOL_JVM=(-Xms1g -Xmx1g -XX:+UseParallelGC)
     kafka_java "$BENCH/Lines.java" "$@"
 }
