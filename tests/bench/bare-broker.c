@@ -107,7 +107,8 @@ static void find_coordinator(const void *request, void *response)
 static void give_producer_id(const void *request, void *response)
 {
     (void)request;
-    ((struct init_producer_id_response *)response)->producer_id = 1;
+    *(struct init_producer_id_response *)response =
+        (struct init_producer_id_response){.producer_id = 1, .producer_epoch = 0};
 }
 
 static void end_transaction(const void *request, void *response)
