@@ -13,9 +13,9 @@ numbers() {
 # time_swarm TOPIC CONNECTIONS PARTITIONS: sets WALL_US, and RECORDS to how many that is for.
 time_swarm() {
     RECORDS=$(scaled 50000)
+    settle
     WALL_US=$(swarm "${MQ_BROKER##*:}" "$1" "$2" "$3" "$RECORDS")
     TOPIC=$1 expect <(sorted numbers "$RECORDS") sorted read_back
-    settle
 }
 
 # sample_scaled LABEL UNIT DIVIDEND DIVISOR SMALL-CASE-US: beside Kafka, and beside mq's small case.
