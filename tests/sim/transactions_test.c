@@ -444,23 +444,37 @@ TEST(an_operator_can_abort_an_open_transaction_but_not_commit_it_or_lock_the_coo
     end("a");
 }
 
-TEST(on_one_broker_a_commit_takes_four_flushes_and_no_connection_of_its_own)
+static void check_flushes_of_a_commit(bool new_flow, int64_t most)
 {
     fleet_begin(1, (struct fleet_plan){1, 0, DEALINGS_SETTINGS});
     ask_create((struct topic_plan){.name = "t"});
     dealings_open(KAFKA_COORDINATOR_TRANSACTION);
     self = (struct transactor){.name = "id"};
+    sequence = 0;
     *world_delays() = (struct world_delays){100, 100};
     init();
     struct storage_counts *counts = storage_counts(fleet_broker(1)->machine);
     for (int i = 0; i <= 20; i++) {
         counts->flushes = i == 1 ? 0 : counts->flushes;
-        write_value("a");
-        end_at(4, true);
+        if (new_flow)
+            CHECK_EQUAL(ask_at("t", &produce_api, 12, next_batch("a")), KAFKA_NONE);
+        else
+            write_value("a");
+        end_at(new_flow ? 5 : 4, true);
     }
-    CHECK(counts->flushes <= 20 * 4 + 1);
+    CHECK(counts->flushes <= 20 * most + 1);
     CHECK_EQUAL(fleet_broker(1)->broker->couriers.count, 0);
     fleet_end();
+}
+
+TEST(on_one_broker_a_commit_takes_four_flushes_and_no_connection_of_its_own)
+{
+    check_flushes_of_a_commit(false, 4);
+}
+
+TEST(in_the_new_flow_the_first_batch_shares_a_flush_with_the_start_of_its_transaction)
+{
+    check_flushes_of_a_commit(true, 3);
 }
 
 TEST(a_deposed_coordinator_does_not_take_a_commit_for_a_retry_of_the_last_one_it_knew)
