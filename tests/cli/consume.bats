@@ -118,9 +118,21 @@ sorted() {
     assert_prints $'\\x07\té\\xff\\xc2\\x9b' on_terminal 'mq-consume t'
 }
 
+@test "large records keep their place among small ones, in a file and in a pipe" {
+    { echo a && seq -s ' ' 100000 && seq -s , 50000 && echo b; } >lines
+    mq-produce -k key t lines
+    mq-consume t >got
+    cmp got lines
+    mq-consume t -K : >got
+    sed 's/^/key:/' lines | cmp - got
+    mq-consume t | cmp - lines
+}
+
 @test "output that cannot be written is exit 1" {
     seq 3 | mq-produce t
     assert_fails 1 'No space left' bash -c 'mq-consume t >/dev/full'
+    seq -s ' ' 100000 | mq-produce large
+    assert_fails 1 'No space left' bash -c 'mq-consume large --format %s >/dev/full'
 }
 
 @test "a closed standard output is exit 1, and a closed standard error does no harm" {

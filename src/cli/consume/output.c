@@ -88,6 +88,18 @@ void output_flush(struct output *output)
     job_submit(output->loop, LANE_COMMIT, write_out, on_written, output);
 }
 
+bool output_write_large(struct output *output, struct slice bytes)
+{
+    if (bytes.size < OUTPUT_WRITE_BYTES || output->holding || output->can_wait)
+        return false;
+    output_flush(output);
+    struct slice rest = bytes;
+    output->failed = output->failed || !print_rest(&rest, &output->failure);
+    output->flushed_bytes += (int64_t)bytes.size;
+    output->written_bytes += (int64_t)(bytes.size - rest.size);
+    return true;
+}
+
 bool output_check(const struct output *output, struct error *error)
 {
     if (output->pending || !output->failed)

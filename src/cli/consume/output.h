@@ -40,6 +40,9 @@ static inline void output_spill(struct output *output)
         output_flush(output);
 }
 
+/* Writes large bytes from where they lie, if that can be done now. Else they are to be appended. */
+bool output_write_large(struct output *output, struct slice bytes);
+
 /* False if a write that has ended failed. */
 bool output_check(const struct output *output, struct error *error);
 

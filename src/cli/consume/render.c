@@ -74,6 +74,8 @@ static struct slice take_piece(struct slice *rest, enum encoding encoding)
 static void put_encoded(struct render *render, struct slice bytes, enum encoding encoding)
 {
     struct buffer *out = &render->output->bytes;
+    if (encoding == RAW && output_write_large(render->output, bytes))
+        return;
     while (bytes.size > 0) {
         struct slice piece = take_piece(&bytes, encoding);
         if (encoding == RAW)
