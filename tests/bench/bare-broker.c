@@ -5,6 +5,7 @@
  * producer state, and can give back only the last batch. Every topic exists, with that many
  * partitions. It prints a line when it listens. */
 #include "base/disk.h"
+#include "base/list.h"
 #include "fault/probe/probe.h"
 #include "record/batch.h"
 #include "wire/kafka.h"
@@ -12,26 +13,30 @@
 #include <err.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
-enum { CLIENTS_MAX = 16, NODE = 1 };
+enum { CLIENTS_MAX = 65536, EVENTS_MAX = 64, NODE = 1 };
 
 /* Small flushes are fastest over blocks that have been written before. */
-#define WRITTEN_AHEAD_BYTES (8 * MIB)
+#define WRITTEN_AHEAD_BYTES (20 * MIB)
 #define FLUSH_EVERY_BYTES (5 * MIB)
 #define SMALL_BYTES (16 * KIB)
+#define READ_BYTES (4 * KIB)
 
 struct client {
+    int fd;
+    struct list_link link;       /* while it is owed an answer */
     struct wire_output answers;  /* held until the next flush */
     struct request_header fetch; /* that waits, if `wanted_offset` is not -1 */
     int64_t wanted_offset;
 };
 
-static struct pollfd sockets[CLIENTS_MAX]; /* the first listens */
-static struct client clients[CLIENTS_MAX];
+static struct client clients[CLIENTS_MAX]; /* by descriptor */
+static struct list owed;
+static int listener, poller;
 static int32_t port, partition_count;
 static int file;
 static int64_t file_size, unflushed_bytes, end_offset;
@@ -146,18 +151,9 @@ static void tell_versions(const void *request, void *response)
         (struct api_versions_response_finalized_feature){slice_text("transaction.version"), 2, 2};
 }
 
-/* False when the client has left. */
-static bool serve(struct client *client, int fd)
+static void serve_request(struct client *client, struct slice frame)
 {
-    static struct buffer frame;
-    uint8_t length[4];
-    if (recv(fd, length, sizeof length, MSG_WAITALL) != sizeof length)
-        return false;
-    size_t size = (size_t)bytes_load32(length);
-    if (recv(fd, buffer_reserve(&frame, size), size, MSG_WAITALL) != (ssize_t)size)
-        return false;
-
-    struct cursor cursor = cursor_over(slice_make(frame.data, size));
+    struct cursor cursor = cursor_over(frame);
     struct request_header header = message_read_header(&cursor);
     const struct service *service = services;
     while (service->api->key != header.key)
@@ -177,13 +173,37 @@ static bool serve(struct client *client, int fd)
         client->fetch = header;
         client->wanted_offset =
             ((struct fetch_request *)request)->topics.items[0].partitions.items[0].fetch_offset;
-        return true;
+        return;
     }
     service->answer(request, response);
     if (api != &produce_api || ((struct produce_request *)request)->acks != KAFKA_ACKS_NONE)
         message_write_response(&client->answers, api, header.version, header.correlation_id,
                                response);
-    return true;
+}
+
+static bool receive_up_to(int fd, struct buffer *input, size_t size)
+{
+    size_t missing = size - MIN(size, input->size);
+    return missing == 0 ||
+           recv(fd, buffer_extend(input, missing), missing, MSG_WAITALL) == (ssize_t)missing;
+}
+
+/* False when the client has left. */
+static bool serve(struct client *client)
+{
+    static struct buffer input;
+    input.size = 0;
+    ssize_t count = recv(client->fd, buffer_reserve(&input, READ_BYTES), READ_BYTES, 0);
+    input.size = (size_t)MAX(count, 0);
+    for (size_t at = 0, size; at < input.size; at += 4 + size) {
+        if (!receive_up_to(client->fd, &input, at + 4))
+            return false;
+        size = (size_t)bytes_load32(input.data + at);
+        if (!receive_up_to(client->fd, &input, at + 4 + size))
+            return false;
+        serve_request(client, slice_make(input.data + at + 4, size));
+    }
+    return count > 0;
 }
 
 static void answer_fetch(struct client *client)
@@ -201,18 +221,40 @@ static void answer_fetch(struct client *client)
 }
 
 /* Readers first. */
-static void send_answers(int count)
+static void send_answers(void)
 {
     for (int pass = 0; pass < 2; pass++) {
-        for (int i = 1; i < count; i++) {
-            struct client *client = &clients[i];
+        LIST_EACH (client, &owed, struct client, link) {
             if (client->wanted_offset >= 0 && client->wanted_offset < end_offset)
                 answer_fetch(client);
             else if (pass == 0 || client->answers.bytes.size == 0)
                 continue;
-            probe_send(sockets[i].fd, buffer_slice(&client->answers.bytes));
+            probe_send(client->fd, buffer_slice(&client->answers.bytes));
             client->answers.bytes.size = 0;
+            if (client->wanted_offset < 0)
+                list_remove(&client->link);
         }
+    }
+}
+
+static void watch(int fd)
+{
+    if (fd < 0 || fd >= CLIENTS_MAX ||
+        epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}}) != 0)
+        err(1, "cannot watch a socket");
+    clients[fd] = (struct client){.fd = fd, .wanted_offset = -1};
+}
+
+static void attend(struct client *client)
+{
+    list_remove(&client->link);
+    if (client->fd == listener) {
+        watch(accept(listener, NULL, NULL));
+    } else if (serve(client)) {
+        list_append(&owed, &client->link);
+    } else {
+        wire_output_free(&client->answers);
+        close(client->fd);
     }
 }
 
@@ -227,12 +269,13 @@ static void start(const char *path)
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons((uint16_t)port),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    int fd = listener = socket(AF_INET, SOCK_STREAM, 0);
     if (!disk_flush(file) || fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
         listen(fd, CLIENTS_MAX) != 0)
         err(1, "cannot start");
-    sockets[0] = (struct pollfd){.fd = fd, .events = POLLIN};
+    poller = epoll_create1(0);
+    watch(listener);
     puts("listening");
     fflush(stdout);
 }
@@ -246,15 +289,10 @@ int main(int argc, char **argv)
     bool flushes = strcmp(argv[4], "flush") == 0;
     start(argv[3]);
 
-    for (int count = 1;; arena_free(&arena)) {
-        int ready = poll(sockets, (nfds_t)count, unflushed_bytes > 0 ? 0 : -1);
-        for (int i = 1; i < count; i++)
-            if (sockets[i].revents && !serve(&clients[i], sockets[i].fd))
-                sockets[i].fd = -1;
-        if (sockets[0].revents && count < CLIENTS_MAX) {
-            clients[count].wanted_offset = -1;
-            sockets[count++] = (struct pollfd){accept(sockets[0].fd, NULL, NULL), POLLIN, 0};
-        }
+    for (struct epoll_event events[EVENTS_MAX];; arena_free(&arena)) {
+        int ready = epoll_wait(poller, events, EVENTS_MAX, unflushed_bytes > 0 ? 0 : -1);
+        for (int i = 0; i < ready; i++)
+            attend(&clients[events[i].data.fd]);
         if (flushes && unflushed_bytes > 0) {
             if (unflushed_bytes > SMALL_BYTES)
                 disk_start_flush(file);
@@ -264,6 +302,6 @@ int main(int argc, char **argv)
                 err(1, "cannot flush");
         }
         unflushed_bytes = 0;
-        send_answers(count);
+        send_answers();
     }
 }

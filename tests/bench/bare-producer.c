@@ -1,7 +1,8 @@
-/* usage: bare-producer PORT FILE
+/* usage: bare-producer FILE PORT...
  *
  * The floor's client for ingest: splits FILE into lines, frames and checksums them, and sends them
- * to a bare-broker, with no retries. It waits only for the last batch's acknowledgement. */
+ * to each bare-broker, with no retries. It waits only for the last batch's acknowledgements. */
+#include "base/array.h"
 #include "bench/producing.h"
 
 #include <err.h>
@@ -30,27 +31,37 @@ static struct slice add_lines(struct builder *builder, struct slice text)
     return text;
 }
 
+static ARRAY(int) brokers;
+
+static void send_batch(struct builder *builder, int16_t acks)
+{
+    struct slice batch = builder_finish(builder);
+    ARRAY_EACH (fd, brokers)
+        producing_send(*fd, "bare", 0, acks, batch);
+    builder_reset(builder);
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 3)
-        errx(2, "usage: bare-producer PORT FILE");
-    int broker = probe_connect(argv[1]);
-    int file = open(argv[2], O_RDONLY);
+    if (argc < 3)
+        errx(2, "usage: bare-producer FILE PORT...");
+    for (int i = 2; i < argc; i++)
+        *ARRAY_PUSH(brokers) = probe_connect(argv[i]);
+    int file = open(argv[1], O_RDONLY);
     if (file < 0)
-        err(1, "cannot open %s", argv[2]);
+        err(1, "cannot open %s", argv[1]);
     struct buffer text = {0};
     struct builder builder = {0};
     builder_reset(&builder);
     for (ssize_t count; (count = read(file, buffer_reserve(&text, READ_BYTES), READ_BYTES)) > 0;) {
-        if (builder.bytes.size >= BATCH_BYTES) {
-            producing_send(broker, "bare", 0, KAFKA_ACKS_NONE, &builder);
-            builder_reset(&builder);
-        }
+        if (builder.bytes.size >= BATCH_BYTES)
+            send_batch(&builder, KAFKA_ACKS_NONE);
         text.size += (size_t)count;
         buffer_discard(&text, text.size - add_lines(&builder, buffer_slice(&text)).size);
     }
-    producing_send(broker, "bare", 0, KAFKA_ACKS_ALL, &builder);
-    producing_await(broker);
+    send_batch(&builder, KAFKA_ACKS_ALL);
+    ARRAY_EACH (fd, brokers)
+        producing_await(*fd);
     builder_free(&builder);
     buffer_free(&text);
     return 0;

@@ -17,19 +17,32 @@ system_or_floor() {
     fi
 }
 
-# start_floor PARTITIONS FLUSHING: sets what use_cluster and create_topic do, and $PORT.
+# start_floor PARTITIONS FLUSHING [BROKERS]: sets what use_cluster and create_topic do, and $PORTS.
 # shellcheck disable=SC2034 # the rows read them
 start_floor() {
-    CLUSTER=$WORK/clusters/floor TOPIC=bare PORT=$(unused_ports 1)
-    MQ_BROKER=127.0.0.1:$PORT
-    mkdir -p "$CLUSTER/1"
-    node_run "$CLUSTER/1" bare-broker "$PORT" "$1" "$CLUSTER/1/data" \
-        "$([[ $2 == neither ]] && echo cache || echo flush)"
-    node_await "$CLUSTER/1" grep -q listening "$CLUSTER/1/log"
+    local id
+    mapfile -t PORTS < <(unused_ports "${3:-1}")
+    CLUSTER=$WORK/clusters/floor TOPIC=bare MQ_BROKER=127.0.0.1:${PORTS[0]}
+    for ((id = 1; id <= ${#PORTS[@]}; id++)); do
+        mkdir -p "$CLUSTER/$id"
+        node_run "$CLUSTER/$id" bare-broker "${PORTS[id - 1]}" "$1" "$CLUSTER/$id/data" \
+            "$([[ $2 == neither ]] && echo cache || echo flush)"
+        node_await "$CLUSTER/$id" grep -q listening "$CLUSTER/$id/log"
+    done
     touch_page_cache
 }
 
-# floor_holds FILE: it gives nothing back, but must have stored at least that much.
+# floor_holds FILE: they give nothing back, but each must have stored at least that much.
 floor_holds() {
-    (($(stat -c %s "$CLUSTER/1/data") >= $(stat -c %s "$1"))) || fail 'the floor lost records'
+    local data
+    for data in "$CLUSTER"/*/data; do
+        (($(stat -c %s "$data") >= $(stat -c %s "$1"))) || fail 'the floor lost records'
+    done
+}
+
+# time_bare_ingest FILE [COPIES]
+time_bare_ingest() {
+    start_floor 1 default "${2:-1}"
+    timed bare-producer "$1" "${PORTS[@]}"
+    floor_holds "$1"
 }

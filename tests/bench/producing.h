@@ -10,16 +10,15 @@
 #define PRODUCING_HEADER ((struct request_header){.version = 7})
 
 static inline void producing_send(int fd, const char *topic, int32_t index, int16_t acks,
-                                  struct builder *builder)
+                                  struct slice batch)
 {
-    struct slice batch = builder_finish(builder);
     struct wire_source source = {.size = batch.size, .bytes = batch.data};
     struct produce_request_partition partition = {index, {.source = &source}};
     struct produce_request_topic entry = {slice_text(topic), {&partition, 1, 0}};
     struct produce_request request = {.acks = acks, .timeout_ms = 60000, .topics = {&entry, 1, 0}};
     struct wire_output head = {0}; /* in this version nothing follows the batch */
     message_write_request(&head, &produce_api, PRODUCING_HEADER, &request);
-    struct iovec parts[] = {{head.bytes.data, head.bytes.size}, {builder->bytes.data, batch.size}};
+    struct iovec parts[] = {{head.bytes.data, head.bytes.size}, {(void *)batch.data, batch.size}};
     if (writev(fd, parts, 2) != (ssize_t)(head.bytes.size + batch.size))
         probe_fail("cannot send a batch");
     wire_output_free(&head);

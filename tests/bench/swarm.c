@@ -20,7 +20,7 @@ static void send_record(int fd, const char *topic, int32_t partition, int64_t nu
     builder_reset(&builder);
     builder_add(&builder,
                 &(struct record){.timestamp_ms = clock_wall_ms(), .value = slice_text(value)});
-    producing_send(fd, topic, partition, KAFKA_ACKS_ALL, &builder);
+    producing_send(fd, topic, partition, KAFKA_ACKS_ALL, builder_finish(&builder));
 }
 
 int main(int argc, char **argv)

@@ -27,9 +27,7 @@ ingest_turn() {
 }
 
 ingest_floor() {
-    start_floor 1 default
-    timed bare-producer "$PORT" "$INPUT"
-    floor_holds "$INPUT"
+    time_bare_ingest "$INPUT"
     sample ingest s 10x "$WALL_US" 1e6
 }
 

@@ -13,13 +13,14 @@ feature() {
     local kafka_out='$READ' mq_out='mq-consume $T'
     local result='' # prints what "out" has made; if empty, "out" runs again
     local got=cat wanted='cat $IN' # the result, passed through the one, must be what the other prints
+    local floor='' # the first timed step against a bare broker at $PORT, or against none
     local "${@:2}"
     local -x IN=$WORK/feature.in OUT=$WORK/feature.out
     local -A topics
     take_lines "$lines"
     bash -c "$shape" <"$PART" >"$IN"
     bash -c "$wanted" >"$WORK/feature.wanted"
-    alternate feature_turn "$1"
+    if [[ $floor ]]; then beside_floor feature "$1"; else alternate feature_turn "$1"; fi
     rm -f "$WORK"/feature.*
 }
 
@@ -53,16 +54,24 @@ feature_turn() {
     fi
 }
 
+feature_floor() {
+    start_floor 1 default
+    PORT=${PORTS[0]} feature_step "$1" "${timing% *}" "$floor"
+}
+
 # feature_step LABEL in|out COMMAND
 feature_step() {
     timed bash -o pipefail -c "$3" >/dev/null
-    ! is_among "$2" "$timing" || sample "$1, $2" s 3x "$WALL_US" 1e6
+    is_among "$2" "$timing" || return 0
+    sample "$1, $2" s 3x "$WALL_US" 1e6
+    [[ $SIDE != mq ]] || sample "$1, $2, memory" MiB '<64' "$PEAK_KIB" 1024
 }
 
 # record_size LABEL BYTES LINES
 record_size() {
     feature "$1" lines="$3" shape="tr '\n' ' ' | fold -b -w $(($2 - 1)); echo" \
-        options='--set max.message.bytes=16777216' kafka_in='$SEND -X message.max.bytes=2000000 -l $IN'
+        options='--set max.message.bytes=16777216' floor='bare-producer $IN $PORT' \
+        kafka_in='$SEND -X message.max.bytes=2000000 -l $IN'
 }
 
 codec() {
@@ -89,7 +98,7 @@ pattern() {
 multiline() {
     local -x JOIN='{ printf "%s%s", NR == 1 ? "" : /^[0-9]+: / ? "\036" : "\n", $0 }
         END { printf "\036" }'
-    feature multiline timing=in lines=3000000 wanted='awk "$JOIN" $IN' \
+    feature multiline timing=in lines=3000000 wanted='awk "$JOIN" $IN' floor='bare-producer $IN $PORT' \
         shape="awk '{ print (NR % 4 == 1 ? NR \": \" : \"\t\") \$0 }'" \
         kafka_in='awk "$JOIN" $IN | $SEND -D "\x1e"' mq_in='mq-produce --multiline "^[0-9]+: " $T $IN' \
         kafka_out='$READ -D "\x1e"' mq_out='mq-consume -D "\x1e" $T'
@@ -108,7 +117,7 @@ sealed() {
 # Both start a command for every so many lines. Each shell's id names a new group.
 command_for_each() {
     feature "exec by $1" timing=out kafka_out="\$READ | split -l $1 --filter cat" \
-        mq_out="mq-consume -g \$T-\$\$ --batch $1 --exec cat \$T"
+        mq_out="mq-consume -g \$T-\$\$ --batch $1 --exec cat \$T" floor="split -l $1 --filter cat \$IN"
 }
 
 row records-10b record_size '10 B' 10 200000

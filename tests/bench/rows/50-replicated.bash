@@ -31,6 +31,12 @@ replicated_turn() {
     end_replicated_turn
 }
 
+# Its client sends the three copies itself.
+replicated_floor() {
+    time_bare_ingest "$INPUT" 3
+    sample replicated s 6x "$WALL_US" 1e6
+}
+
 five_brokers_turn() {
     replicated_ingest 5 10
     sample 'five brokers, produce' records/s 6x "${INPUT_LINES}e6" "$WALL_US"
@@ -46,5 +52,5 @@ five_brokers_turn() {
     end_replicated_turn
 }
 
-row replicated alternate replicated_turn
+row replicated beside_floor replicated
 row five-brokers alternate five_brokers_turn

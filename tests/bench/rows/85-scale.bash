@@ -10,12 +10,11 @@ numbers() {
     done
 }
 
-# time_swarm TOPIC CONNECTIONS PARTITIONS: sets WALL_US, and RECORDS to how many that is for.
+# time_swarm TOPIC CONNECTIONS PARTITIONS: sets WALL_US for $RECORDS records.
 time_swarm() {
-    RECORDS=$(scaled 50000)
     settle
     WALL_US=$(swarm "${MQ_BROKER##*:}" "$1" "$2" "$3" "$RECORDS")
-    TOPIC=$1 expect <(sorted numbers "$RECORDS") sorted read_back
+    [[ $SIDE == floor ]] || TOPIC=$1 expect <(sorted numbers "$RECORDS") sorted read_back
 }
 
 # sample_scaled LABEL UNIT DIVIDEND DIVISOR SMALL-CASE-US: beside Kafka, and beside mq's small case.
@@ -51,13 +50,12 @@ time_listing() {
 }
 
 crowd_turn() {
-    local small_us PARTITIONS GROUPS_MADE
-    PARTITIONS=$(scaled 5000) GROUPS_MADE=$(scaled 1000)
+    local small_us
     if ((RUN == 0)); then prepare_crowd; else resume_cluster crowd; fi
     time_swarm few 50 1
     small_us=$WALL_US
     sample '50 connections' records/s - "${RECORDS}e6" "$WALL_US"
-    time_swarm connected $((PARTITIONS < 50 ? 50 : PARTITIONS)) 1
+    time_swarm connected "$CONNECTIONS" 1
     sample_scaled '5,000 connections' records/s "${RECORDS}e6" "$WALL_US" "$small_us"
     time_swarm spread 50 "$PARTITIONS"
     sample_scaled '5,000 partitions' records/s "${RECORDS}e6" "$WALL_US" "$small_us"
@@ -71,6 +69,12 @@ crowd_turn() {
     ((RUN < RUNS)) || end_crowd
 }
 
+crowd_floor() {
+    start_floor 1 default
+    time_swarm connected "$CONNECTIONS" 1
+    sample_scaled '5,000 connections' records/s "${RECORDS}e6" "$WALL_US"
+}
+
 # mq writes down the state of all that has changed half a minute later. Only then is it idle.
 end_crowd() {
     [[ $SIDE != mq ]] || sleep "$(scaled 35)"
@@ -82,8 +86,11 @@ end_crowd() {
 }
 
 crowd() {
+    local RECORDS PARTITIONS CONNECTIONS GROUPS_MADE
+    RECORDS=$(scaled 50000) PARTITIONS=$(scaled 5000) GROUPS_MADE=$(scaled 1000)
+    CONNECTIONS=$((PARTITIONS < 50 ? 50 : PARTITIONS))
     ulimit -n "$(ulimit -Hn)"
-    alternate crowd_turn
+    beside_floor crowd
 }
 
 row scale crowd
