@@ -4,8 +4,9 @@
 #include "client/admin.h"
 #include "client/delivery.h"
 
-/* All batches together, and those of them still being filled. One larger batch may go alone. */
-#define HELD_MAX_BYTES (20 * MIB)
+/* All batches together, and those of them still being filled. One larger batch may go alone.
+ * With less, three leaders cannot each have their requests under way and the next ones ready. */
+#define HELD_MAX_BYTES (28 * MIB)
 #define OPEN_MAX_BYTES (HELD_MAX_BYTES / 2)
 
 /* A partition's closed batches: enough to keep the wire and the compressors
