@@ -68,9 +68,10 @@ create_topic() {
 }
 
 # A virtual machine may hand memory that has been free for two seconds back to its host, and
-# writing through such pages takes three times as long. This leaves enough fresh ones for a turn.
+# writing through such pages takes three times as long. This leaves enough fresh ones for a turn
+# that stores $COPIES of the input.
 touch_page_cache() {
-    dd if=/dev/zero of="$WORK/zeros" bs=1M count="$(scaled 700)" status=none
+    dd if=/dev/zero of="$WORK/zeros" bs=1M count="$(scaled $((700 * ${COPIES:-1})))" status=none
     rm "$WORK/zeros"
 }
 

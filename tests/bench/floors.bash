@@ -17,11 +17,12 @@ system_or_floor() {
     fi
 }
 
-# start_floor PARTITIONS FLUSHING [BROKERS]: sets what use_cluster and create_topic do, and $PORTS.
+# start_floor PARTITIONS FLUSHING: sets what use_cluster and create_topic do, and $PORTS. It starts
+# a broker for each of $COPIES.
 # shellcheck disable=SC2034 # the rows read them
 start_floor() {
     local id
-    mapfile -t PORTS < <(unused_ports "${3:-1}")
+    mapfile -t PORTS < <(unused_ports "${COPIES:-1}")
     CLUSTER=$WORK/clusters/floor TOPIC=bare MQ_BROKER=127.0.0.1:${PORTS[0]}
     for ((id = 1; id <= ${#PORTS[@]}; id++)); do
         mkdir -p "$CLUSTER/$id"
@@ -40,9 +41,8 @@ floor_holds() {
     done
 }
 
-# time_bare_ingest FILE [COPIES]
 time_bare_ingest() {
-    start_floor 1 default "${2:-1}"
-    timed bare-producer "$1" "${PORTS[@]}"
-    floor_holds "$1"
+    start_floor 1 default
+    timed bare-producer "$INPUT" "${PORTS[@]}"
+    floor_holds "$INPUT"
 }

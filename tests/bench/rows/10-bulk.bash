@@ -27,7 +27,7 @@ ingest_turn() {
 }
 
 ingest_floor() {
-    time_bare_ingest "$INPUT"
+    time_bare_ingest
     sample ingest s 10x "$WALL_US" 1e6
 }
 

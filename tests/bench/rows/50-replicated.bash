@@ -11,7 +11,7 @@ sorted() {
 replicated_ingest() {
     [[ -e $WORK/input-sorted ]] || sorted cat "$INPUT" >"$WORK/input-sorted"
     use_cluster "$1"
-    create_topic default -p "$2" -r 3 --set min.insync.replicas=2
+    COPIES=3 create_topic default -p "$2" -r 3 --set min.insync.replicas=2
     case $SIDE in
     kafka) timed "${KCAT_PRODUCE[@]}" -b "$MQ_BROKER" -t "$TOPIC" -l "$INPUT" ;;
     mq) timed mq-produce "$TOPIC" "$INPUT" ;;
@@ -33,7 +33,7 @@ replicated_turn() {
 
 # Its client sends the three copies itself.
 replicated_floor() {
-    time_bare_ingest "$INPUT" 3
+    COPIES=3 time_bare_ingest
     sample replicated s 6x "$WALL_US" 1e6
 }
 

@@ -49,16 +49,28 @@ nats_bulk() {
     alternate nats_bulk_turn
 }
 
-# nats_latency_turn LABEL FLUSHING RECORDS: the clients compare each record themselves.
-nats_latency_turn() {
-    local p99_us client=(own-latency)
-    [[ $SIDE == mq ]] || client=(jetstream latency)
-    nats_open_topic "$2"
-    p99_us=$("${client[@]}" "$MQ_BROKER" "$TOPIC" "$(scaled "$3")")
-    remove_cluster
+# time_own_latency LABEL RECORDS CLIENT...: the clients compare each record themselves.
+time_own_latency() {
+    local p99_us
+    p99_us=$("${@:3}" "$MQ_BROKER" "$TOPIC" "$(scaled "$2")")
     sample "$1" ms 2x "$p99_us" 1e3
 }
 
+# nats_latency_turn FLUSHING LABEL RECORDS
+nats_latency_turn() {
+    nats_open_topic "$1"
+    case $SIDE in
+    nats) time_own_latency "${@:2}" jetstream latency ;;
+    mq) time_own_latency "${@:2}" own-latency ;;
+    esac
+    remove_cluster
+}
+
+nats_latency_floor() {
+    start_floor 1 "$1"
+    time_own_latency "${@:2}" own-latency
+}
+
 row nats-bulk beside_nats nats_bulk
-row nats-latency beside_nats alternate nats_latency_turn 'NATS latency p99' neither 10000
-row nats-latency-flushed beside_nats alternate nats_latency_turn 'NATS latency p99, flushed' both 3000
+row nats-latency beside_nats beside_floor nats_latency neither 'NATS latency p99' 10000
+row nats-latency-flushed beside_nats beside_floor nats_latency both 'NATS latency p99, flushed' 3000
