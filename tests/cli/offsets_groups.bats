@@ -20,6 +20,26 @@ setup() {
     assert_regex "$(mq-offsets show g | tail -n 1)" $'^t\t1\t10\t10\t0\t0\t'"$(uname -n)-.*\.$PID$"
 }
 
+@test "list sums a group's topics, and leaves out one that is gone" {
+    fill a 3 5
+    fill z 1 7
+    printf 'a\t1\t2\nt\t0\t10\nt\t1\t9\nz\t0\t3\n' | mq-offsets import g
+    printf 'z\t0\t6\n' | mq-offsets import h
+    assert_prints $'g\tEmpty\t0\t18\nh\tEmpty\t0\t1' mq-offsets list
+    mq-topic delete t
+    assert_prints $'g\tEmpty\t0\t17\nh\tEmpty\t0\t1' mq-offsets list
+}
+
+@test "list stays small when many groups each read a little of a wide topic" {
+    mq-topic create wide -p 10000
+    seq 3 | mq-produce -p 7 wide
+    for group in {1..150}; do
+        mq-offsets import "g$group" <<<$'wide\t7\t1'
+    done
+    assert_small mq-offsets list >listed
+    assert_prints 150 grep -c $'\t2$' listed
+}
+
 @test "age is that of the first unread record, and check exits 4 beyond a limit" {
     local now=$EPOCHSECONDS
     printf '{"timestamp":%d000,"value":""}\n' $((now - 90000)) $((now - 7200)) "$now" |

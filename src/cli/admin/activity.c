@@ -16,8 +16,7 @@ struct look {
     int64_t *sizes;
     int64_t at_ms;
     struct group_views groups;
-    struct lag_table lags;
-    int32_t *lag_ends;
+    struct lag_sums lags;
     struct arena arena;
 };
 
@@ -61,12 +60,8 @@ static void ask_groups(struct client *client, struct look *look)
     client->timeout_ms = request_at_hand_ms(client);
     client->outlast = false;
     struct error ignored;
-    bool known = groups_survey(client, &look->groups, &ignored);
-    int32_t count = look->groups.list.count;
-    look->lag_ends = arena_allocate(&look->arena, (size_t)count, sizeof *look->lag_ends);
-    if (!known || count == 0 ||
-        !lag_measure(client, look->groups.list.items, count, &look->lags, look->lag_ends, &ignored))
-        group_views_free(&look->groups);
+    if (groups_survey(client, &look->groups, &ignored) && look->groups.list.count > 0)
+        lag_sum_up(client, &look->groups, &look->lags, &ignored);
     client->timeout_ms = timeout_ms;
     client->outlast = outlast;
 }
@@ -163,21 +158,12 @@ static void take_partitions(struct activity *next, const struct activity *before
 
 static void take_lags(struct activity *next, const struct look *look)
 {
-    const struct lag_row *lags = look->lags.rows.items;
-    int32_t first = 0;
-    for (int32_t group = 0; group < look->groups.list.count; group++) {
-        while (first < look->lag_ends[group]) {
-            int32_t end = first + 1;
-            while (end < look->lag_ends[group] && lags[end].topic == lags[first].topic)
-                end++;
-            int64_t lag = lag_total(lags + first, end - first);
-            struct activity_row *row = find_row(next, lags[first].topic);
-            if (row && lag > row->lag) {
-                row->lag = lag;
-                slice_free(row->group);
-                row->group = slice_copy(look->groups.list.items[group].described.group_id);
-            }
-            first = end;
+    ARRAY_EACH (sum, look->lags.list) {
+        struct activity_row *row = find_row(next, sum->topic);
+        if (row && sum->lag > row->lag) {
+            row->lag = sum->lag;
+            slice_free(row->group);
+            row->group = slice_copy(sum->group->described.group_id);
         }
     }
 }
@@ -197,7 +183,7 @@ bool activity_look(struct activity *activity, struct client *client, struct erro
         *activity = next;
     }
     ARRAY_FREE(look.spans.list);
-    ARRAY_FREE(look.lags.rows);
+    ARRAY_FREE(look.lags.list);
     group_views_free(&look.groups);
     arena_free(&look.arena);
     return answered;

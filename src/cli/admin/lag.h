@@ -14,21 +14,37 @@ struct lag_row {
     struct slice member;
 };
 
-/* The rows of several groups, one group after another. */
 struct lag_table {
     ARRAY(struct lag_row) rows;
 };
 
-/* Appends a row for each partition of the topics that each group has positions in or is reading.
- * Group i's end at `ends[i]`. Topics that are gone have none. The rows point into the views. */
-bool lag_measure(struct client *client, struct group_view *views, int32_t count,
-                 struct lag_table *table, int32_t *ends, struct error *error);
+/* The lag of one group in one topic. */
+struct lag_sum {
+    const struct group_view *group;
+    const char *topic;
+    int64_t lag;
+};
 
-/* Fills in `age_ms`, for the rows of one group. */
+struct lag_sums {
+    ARRAY(struct lag_sum) list;
+};
+
+/* Appends a row for each partition of the topics that the group has positions in or is reading.
+ * Topics that are gone have none. The rows point into the view. */
+bool lag_measure(struct client *client, struct group_view *view, struct lag_table *table,
+                 struct error *error);
+
+/* Appends the sum of those rows for each group and topic, in the order of the groups. */
+bool lag_sum_up(struct client *client, struct group_views *views, struct lag_sums *sums,
+                struct error *error);
+
+/* Fills in `age_ms`. */
 bool lag_measure_ages(struct client *client, struct lag_table *table, struct error *error);
 
 /* The number of offsets that are unread. */
 int64_t lag_of(const struct lag_row *row);
 
-/* The sum, or -1 if any is not known. */
-int64_t lag_total(const struct lag_row *rows, int32_t count);
+static inline int64_t lag_add(int64_t one, int64_t other)
+{
+    return one < 0 || other < 0 ? -1 : one + MIN(other, INT64_MAX - one);
+}

@@ -8,19 +8,21 @@
 
 #include <inttypes.h>
 
-static bool print_groups(const struct group_views *views, const struct lag_table *table,
-                         const int32_t *ends, bool json, struct error *error)
+static bool print_groups(const struct group_views *views, const struct lag_sums *sums, bool json,
+                         struct error *error)
 {
     struct report report;
     report_start(&report, "group state members lag", json);
-    for (int32_t i = 0; i < views->list.count; i++) {
-        const struct describe_groups_response_group *group = &views->list.items[i].described;
-        int32_t first = i > 0 ? ends[i - 1] : 0;
+    int32_t next = 0;
+    ARRAY_EACH (view, views->list) {
+        const struct describe_groups_response_group *group = &view->described;
+        int64_t lag = 0;
+        while (next < sums->list.count && sums->list.items[next].group == view)
+            lag = lag_add(lag, sums->list.items[next++].lag);
         report_text(&report, group->group_id);
         report_text(&report, group->state);
         report_if_known(&report, group->members.count);
-        report_if_known(
-            &report, first < ends[i] ? lag_total(&table->rows.items[first], ends[i] - first) : 0);
+        report_if_known(&report, lag);
     }
     return report_finish(&report, error);
 }
@@ -50,13 +52,11 @@ static bool await_coordinators(struct client *client, struct error *error)
 bool standing_list(struct client *client, bool json, struct error *error)
 {
     struct group_views views = {0};
-    struct lag_table table = {0};
-    bool done = await_coordinators(client, error) && groups_survey(client, &views, error);
-    int32_t *ends = memory_zeroed((size_t)views.list.count, sizeof *ends);
-    done = done && lag_measure(client, views.list.items, views.list.count, &table, ends, error) &&
-           print_groups(&views, &table, ends, json, error);
-    memory_free(ends);
-    ARRAY_FREE(table.rows);
+    struct lag_sums sums = {0};
+    bool done = await_coordinators(client, error) && groups_survey(client, &views, error) &&
+                lag_sum_up(client, &views, &sums, error) &&
+                print_groups(&views, &sums, json, error);
+    ARRAY_FREE(sums.list);
     group_views_free(&views);
     return done;
 }
@@ -64,9 +64,7 @@ bool standing_list(struct client *client, bool json, struct error *error)
 static bool measure(struct coordinator *group, struct group_view *view, struct lag_table *table,
                     bool ages, struct error *error)
 {
-    int32_t end;
-    return reposition_view(group, view, error) &&
-           lag_measure(group->client, view, 1, table, &end, error) &&
+    return reposition_view(group, view, error) && lag_measure(group->client, view, table, error) &&
            (!ages || lag_measure_ages(group->client, table, error));
 }
 
@@ -115,11 +113,13 @@ static bool check_table(const char *group, const struct lag_table *table,
 {
     if (table->rows.count == 0)
         return error_set(error, ERROR_FAILED, "group %s has no position in any topic", group);
-    ARRAY_EACH (row, table->rows)
+    int64_t lag = 0;
+    ARRAY_EACH (row, table->rows) {
         if (!check_row(row, limits, error))
             return error_wrap(error, "group %s, topic %s, partition %d", group, row->topic,
                               row->partition);
-    int64_t lag = lag_total(table->rows.items, table->rows.count);
+        lag = lag_add(lag, lag_of(row));
+    }
     return limits.lag < 0 || lag <= limits.lag ||
            error_set(error, ERROR_FOUND,
                      "group %s has a lag of %" PRId64 ", which is more than %" PRId64, group, lag,

@@ -32,7 +32,7 @@ prepare_crowd() {
     mq-topic create spread -p "$PARTITIONS"
     mq-offsets range spread | awk '{ print $1 "\t" $2 "\t0" }' | mq-offsets import all
     for ((group = 1; group < GROUPS_MADE; group++)); do
-        mq-offsets import "group$group" <<<$'few\t0\t0'
+        mq-offsets import "group$group" <<<$'spread\t0\t0'
     done
 }
 
