@@ -19,6 +19,9 @@
  */
 #define PARCELS_MAX 65536
 
+/* After a full answer, the next fetch names twice as many partitions as filled that, and these. */
+#define SPARE_PARTITIONS 16
+
 /* How long a broker holds a fetch that finds nothing. A frozen one is noticed only after this. */
 #define FETCH_WAIT_MS 500
 
@@ -32,6 +35,8 @@ struct fetch {
     struct list partitions; /* those not yet answered for */
     size_t held_bytes;
     size_t turned_away_bytes;
+    size_t record_bytes;
+    size_t fruitful_count; /* partitions that those came from */
 };
 
 void fetcher_add(struct fetcher *fetcher, const struct span *span)
@@ -145,7 +150,8 @@ static void add_to_fetch(struct fetch *fetch, struct fetcher_partition *partitio
     list_append(&fetch->partitions, &partition->fetch_link);
 }
 
-static struct fetch *send_fetch(struct fetcher *fetcher, struct client_node *node)
+/* A partition in trouble is always named, since only an answer ends that. */
+static struct fetch *send_fetch(struct fetcher *fetcher, struct client_node *node, size_t enough)
 {
     struct fetch *fetch = NULL;
     int64_t now_ms = clock_steady_ms();
@@ -153,6 +159,10 @@ static struct fetch *send_fetch(struct fetcher *fetcher, struct client_node *nod
         if (partition->route.in_flight || partition->out_of_range || partition->cut_back_to >= 0 ||
             route_leader(fetcher->client, &partition->route, now_ms) != node)
             continue;
+        if (fetch && enough > 0 && fetch->partitions.count >= enough && !partition->route.trouble) {
+            ((struct fetch_request *)fetch->call->request)->max_wait_ms = 0; /* it may have news */
+            continue;
+        }
         fetch = fetch ? fetch : start_fetch(fetcher);
         route_sent(&partition->route, node);
         add_to_fetch(fetch, partition);
@@ -240,6 +250,8 @@ static bool take_answer(struct fetch *fetch, struct fetcher_partition *partition
         return false;
     } else if (partition->span.from > from) {
         route_succeeded(route);
+        fetch->record_bytes += answer->records.bytes.size;
+        fetch->fruitful_count++;
         list_remove(&partition->link); /* the others go first next time */
         list_append(&fetcher->partitions, &partition->link);
         fetcher_review(fetcher, partition);
@@ -317,6 +329,8 @@ static bool take_fetch(struct fetcher *fetcher, struct fetcher_line *line, struc
         else
             route_failed(fetcher->client, &partition->route, error);
     }
+    line->enough_partitions =
+        fetch->record_bytes >= FETCH_BYTES / 2 ? 2 * fetch->fruitful_count + SPARE_PARTITIONS : 0;
     line->fetch = NULL;
     parcel_store_drop(&fetch->store);
     return true;
@@ -346,7 +360,7 @@ bool fetcher_advance(struct fetcher *fetcher, struct error *error)
         uint32_t index = (fetcher->turn + i) % (uint32_t)client->nodes.count;
         struct fetcher_line *line = &fetcher->lines.items[index];
         if (line->fetch == NULL && has_room(fetcher, line))
-            line->fetch = send_fetch(fetcher, client->nodes.items[index]);
+            line->fetch = send_fetch(fetcher, client->nodes.items[index], line->enough_partitions);
     }
     return true;
 }

@@ -31,7 +31,8 @@ struct fetcher {
     ARRAY(struct fetcher_line {
         struct fetch *fetch;
         size_t last_bytes;
-    }) lines; /* one for each of the client's nodes */
+        size_t enough_partitions; /* to fill the next answer; 0 if all must be asked */
+    }) lines;                     /* one for each of the client's nodes */
     uint32_t turn;
     struct list parcels;
     size_t waiting_bytes; /* in `parcels` */

@@ -20,6 +20,17 @@ setup() {
     assert_equal "$line" 4
 }
 
+@test "after full answers from one partition, it hears from all the quiet ones" {
+    mq-topic create t -p 100
+    seq -f %0999.0f 8000 >lines
+    mq-produce -p 0 t lines
+    spawn mq-consume -f -c 8100 t >out
+    wait_for cmp -s lines out
+    seq 100 | tee -a lines | mq-produce --partitioner round-robin t
+    await "$PID"
+    cmp <(sort lines) <(sort out)
+}
+
 @test "it ends silently by SIGPIPE when its reader does, though the topic is idle" {
     seq 3 | mq-produce t
     # shellcheck disable=SC2016 # for the inner shell
