@@ -104,16 +104,28 @@ static void consider_setting(struct pair *pair, struct admin_setting theirs)
 }
 
 /* Marked from its first moment, so that no producer can get in before the mirror. */
-static bool create(struct pair *pair, struct error *error)
+/* What the copy says of its source. Kafka has had topic ids since 2.8. */
+static struct slice mark_of(struct mirror *mirror, const struct catalog_topic *source)
 {
+    return arena_printf(&mirror->arena, "%s/%s", mirror->source->catalog.cluster_id,
+                        uuid_is_none(source->id) ? source->name : uuid_format(source->id).text);
+}
+
+static bool create_if_missing(struct mirror *mirror, const struct catalog_topic *source,
+                              struct error *error)
+{
+    if (source->partitions.count == 0 ||
+        catalog_get(mirror->target, slice_text(source->name))->error_code !=
+            KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
+        return true;
     struct create_topics_request_config marks[] = {
-        {slice_text(MIRROR_SOURCE_KEY), pair->mark},
+        {slice_text(MIRROR_SOURCE_KEY), mark_of(mirror, source)},
         {slice_text(MIRROR_ENABLE_KEY), slice_text("true")}};
-    struct create_topics_request_topic topic = {.name = slice_text(pair->name),
-                                                .num_partitions = pair->source->partitions.count,
+    struct create_topics_request_topic topic = {.name = slice_text(source->name),
+                                                .num_partitions = source->partitions.count,
                                                 .replication_factor = -1,
                                                 .configs = {marks, COUNT_OF(marks), 0}};
-    return admin_create_topic(pair->mirror->target, &topic, true, error);
+    return admin_create_topic(mirror->target, &topic, true, error);
 }
 
 static bool refuse_records(const char *topic, struct error *error)
@@ -247,9 +259,8 @@ static void enter(struct pair *pair, int32_t partition_count)
 static enum verdict prepare_target(struct pair *pair, struct error *error)
 {
     struct client *client = pair->mirror->target;
-    const struct catalog_topic *target = catalog_get(client, slice_text(pair->name));
-    if ((target->error_code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION && !create(pair, error)) ||
-        !catalog_find(client, pair->name, false, error) ||
+    const struct catalog_topic *target = catalog_find(client, pair->name, false, error);
+    if (target == NULL ||
         !admin_read_settings(client, pair->name, &pair->mirror->arena, &pair->ours, error))
         return FAILED;
     enum verdict verdict = judge(pair, target, error);
@@ -269,11 +280,8 @@ static enum verdict prepare_target(struct pair *pair, struct error *error)
 static bool prepare_topic(struct mirror *mirror, const struct catalog_topic *source,
                           struct error *error)
 {
-    struct pair pair = {.mirror = mirror, .source = source, .name = source->name};
-    /* Kafka has had topic ids since 2.8. */
-    pair.mark =
-        arena_printf(&mirror->arena, "%s/%s", mirror->source->catalog.cluster_id,
-                     uuid_is_none(source->id) ? source->name : uuid_format(source->id).text);
+    struct pair pair = {
+        .mirror = mirror, .source = source, .name = source->name, .mark = mark_of(mirror, source)};
     enum verdict verdict = FAILED;
     if (!admin_read_settings(mirror->source, pair.name, &mirror->arena, &pair.theirs, error))
         mirror_blame_source(error);
@@ -304,6 +312,10 @@ static bool prepare_all(struct mirror *mirror, const struct topic_list *found, s
     }
     if (!catalog_load(mirror->target, CATALOG_NAMED, error))
         return mirror_blame_target(error);
+    /* All first, so that one more question to the target covers them. */
+    ARRAY_EACH (topic, found->topics)
+        if (!create_if_missing(mirror, *topic, error))
+            return mirror_blame_target(error);
     ARRAY_EACH (topic, found->topics)
         if ((*topic)->partitions.count > 0 && !prepare_topic(mirror, *topic, error))
             return false;
