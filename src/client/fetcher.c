@@ -263,16 +263,20 @@ static bool take_answer(struct fetch *fetch, struct fetcher_partition *partition
     return true;
 }
 
+/* Brokers answer in the order of the request, so each search begins at the last one's `place`. */
 static struct catalog_topic *topic_of(const struct fetch *fetch,
-                                      const struct fetch_response_topic *answered)
+                                      const struct fetch_response_topic *answered, int32_t *place)
 {
     const struct fetch_request *request = fetch->call->request;
-    struct slice name = answered->topic;
-    if (fetch->call->version >= TOPIC_ID_VERSION) {
-        ARRAY_EACH (asked, request->topics)
-            name = uuid_equal(asked->topic_id, answered->topic_id) ? asked->topic : name;
+    if (fetch->call->version < TOPIC_ID_VERSION)
+        return catalog_get(fetch->fetcher->client, answered->topic);
+    for (int32_t i = 0; i < request->topics.count; i++) {
+        const struct fetch_request_topic *asked = &request->topics.items[*place];
+        if (uuid_equal(asked->topic_id, answered->topic_id))
+            return catalog_get(fetch->fetcher->client, asked->topic);
+        *place = (*place + 1) % request->topics.count;
     }
-    return catalog_get(fetch->fetcher->client, name);
+    return NULL;
 }
 
 static bool has_records(const struct fetch_response *response)
@@ -292,8 +296,9 @@ static bool take_response(struct fetch *fetch, const struct fetch_response *resp
         return error->kind == ERROR_RETRY;
     bool full = has_records(response);
     bool first = true;
+    int32_t place = 0;
     ARRAY_EACH (answered, response->topics) {
-        struct catalog_topic *topic = topic_of(fetch, answered);
+        struct catalog_topic *topic = topic_of(fetch, answered, &place);
         ARRAY_EACH (answer, answered->partitions) {
             struct route *route = route_find(&fetch->fetcher->routes, topic, answer->index);
             struct fetcher_partition *partition =

@@ -1,5 +1,6 @@
 #include "client/selection.h"
 
+#include "base/table.h"
 #include "wire/kafka.h"
 
 #include <inttypes.h>
@@ -7,9 +8,6 @@
 bool selection_add_topic(struct source *source, const char *topic, int32_t partition,
                          struct spans *spans, struct error *error)
 {
-    ARRAY_EACH (span, spans->list)
-        if (strcmp(span->topic, topic) == 0)
-            return true;
     int32_t count;
     if (!source->count_partitions(source, topic, &count, error))
         return false;
@@ -20,6 +18,21 @@ bool selection_add_topic(struct source *source, const char *topic, int32_t parti
         if (partition == SELECTION_ALL_PARTITIONS || partition == i)
             *ARRAY_PUSH(spans->list) = (struct span){.topic = topic, .partition = i};
     return true;
+}
+
+bool selection_add_topics(struct source *source, char *const *topics, int32_t count,
+                          int32_t partition, struct spans *spans, struct error *error)
+{
+    struct table seen = {0};
+    bool added = true;
+    for (int32_t i = 0; added && i < count; i++) {
+        if (table_get(&seen, slice_text(topics[i])))
+            continue;
+        table_put(&seen, slice_text(topics[i]), topics[i]);
+        added = selection_add_topic(source, topics[i], partition, spans, error);
+    }
+    table_free(&seen);
+    return added;
 }
 
 bool selection_check_offset(const struct span *span, int64_t offset, int64_t end,

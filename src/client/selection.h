@@ -6,9 +6,13 @@
 
 #define SELECTION_ALL_PARTITIONS (-1)
 
-/* Appends an empty span for each chosen partition. A topic that has spans already gets no more. */
+/* Appends an empty span for each chosen partition. */
 bool selection_add_topic(struct source *source, const char *topic, int32_t partition,
                          struct spans *spans, struct error *error);
+
+/* The same for each topic, once however often it is named. */
+bool selection_add_topics(struct source *source, char *const *topics, int32_t count,
+                          int32_t partition, struct spans *spans, struct error *error);
 
 /* Fails if the offset is beyond the end of the span's partition. */
 bool selection_check_offset(const struct span *span, int64_t offset, int64_t end,

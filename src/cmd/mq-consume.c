@@ -13,6 +13,7 @@
 #include "client/consumer.h"
 #include "client/directory.h"
 #include "client/selection.h"
+#include "client/topic_list.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -187,10 +188,9 @@ static bool plan_listing(struct listing *listing, struct error *error)
 static bool select_spans(struct source *source, struct operands topics, struct spans *spans,
                          struct error *error)
 {
-    for (int32_t i = 0; i < topics.count; i++)
-        if (!selection_add_topic(source, topics.items[i], settings.partition, spans, error))
-            return false;
-    return selection_resolve(source, settings.from, settings.to, spans, error) &&
+    return selection_add_topics(source, topics.items, topics.count, settings.partition, spans,
+                                error) &&
+           selection_resolve(source, settings.from, settings.to, spans, error) &&
            (settings.tail < 0 || selection_keep_tail(source, settings.tail, spans, error));
 }
 
@@ -284,9 +284,10 @@ static bool run(struct operands topics, struct error *error)
     struct client *client = session_open(settings.follow, error);
     if (client == NULL)
         return false;
-    bool done = settings.group || settings.command
-                    ? consume_share(client, topics, error)
-                    : consume(consumer_open(client, &settings.source), topics, error);
+    bool done = topic_list_announce(client, topics.items, topics.count, error) &&
+                (settings.group || settings.command
+                     ? consume_share(client, topics, error)
+                     : consume(consumer_open(client, &settings.source), topics, error));
     client_destroy(client);
     return done;
 }

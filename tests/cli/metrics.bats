@@ -233,3 +233,14 @@ status_for() {
     assert_fails 2 'needs --metrics' mq-brokerd --dir d --listen 127.0.0.1:0 --metrics-names
     [[ ! -e d ]]
 }
+
+@test "mq-consume asks about many topics in one request" {
+    start_metered
+    for topic in t{1..20}; do
+        echo "$topic" | mq-produce "$topic"
+    done
+    before=$(metric 'mq_request_duration_seconds_count{request="metadata"}')
+    assert_prints "$(printf 't%d\n' {1..20} | sort)" bash -c 'mq-consume t{1..20} | sort'
+    after=$(metric 'mq_request_duration_seconds_count{request="metadata"}')
+    ((after > before && after < before + 10))
+}

@@ -59,10 +59,8 @@ bool claims_prepare(struct share *share, struct sink *sink, struct error *error)
     struct source *source = consumer_open(share->client, &share->source);
     struct spans spans = {0};
     struct bookmarks known = {0};
-    bool ready = true;
-    for (int32_t i = 0; ready && i < share->topics.count; i++)
-        ready = selection_add_topic(source, share->topics.items[i], SELECTION_ALL_PARTITIONS,
-                                    &spans, error);
+    bool ready = selection_add_topics(source, share->topics.items, share->topics.count,
+                                      SELECTION_ALL_PARTITIONS, &spans, error);
     if (ready && share->group)
         ready = member_open(&share->member, share->client, share->group, error) &&
                 bookmarks_fetch_all(&share->member.coordinator, &known, error) &&
