@@ -180,13 +180,12 @@ static void serve(struct host *host)
     struct shard *shard = host->shard;
     inform(host);
     shard_run(shard);
-    /* First, so that a batch which waits for one of these answers shares the records' flush. */
-    for (struct shard_call *call; is_serving(host) && (call = shard_give_back(shard));)
-        finish(CONTAINER_OF(call, struct ticket, call));
-    if (!is_serving(host) || !append_written(host))
+    if (!append_written(host))
         return;
     if (host->kind->settled)
         host->kind->settled(host);
+    for (struct shard_call *call; is_serving(host) && (call = shard_give_back(shard));)
+        finish(CONTAINER_OF(call, struct ticket, call));
     wake_at(host, alarms_next_ms(&shard->alarms));
 }
 

@@ -59,12 +59,20 @@ void commit_start(struct store *store)
     store->commit->store = store;
 }
 
+/* An append can lead to another in the next task, as a transaction's start does to its first batch.
+ */
+static void let_others_join(void *owner)
+{
+    struct commit *commit = owner;
+    task_defer(&commit->begin, commit->store->loop, begin_round, commit);
+}
+
 void commit_request(struct store *store)
 {
     struct commit *commit = store->commit;
     commit->wanted = true;
     if (!commit->running)
-        task_defer(&commit->begin, store->loop, begin_round, commit);
+        task_defer(&commit->begin, store->loop, let_others_join, commit);
 }
 
 void commit_flush(struct log *log)
@@ -215,7 +223,7 @@ static void end_round(void *owner)
     settle_round(round, !store->failed);
     commit->running = commit->stalled = false;
     if (commit->wanted)
-        commit_request(store);
+        task_defer(&commit->begin, store->loop, begin_round, commit);
 }
 
 static void submit_round(void *owner)

@@ -7,10 +7,10 @@
  * the owner has markers written. Requests that come meanwhile are held until it has.
  *
  * A transaction that follows at once, in partitions of the one before, begins without waiting
- * for its Ongoing record. Should that be lost, a successor finds the Prepare and sends its markers
- * again. A partition then either shows the new transaction, which is taken up, or gets the
- * successor's marker, after which it no longer takes the old coordinator's word. This needs the
- * flow in which each ending raises the epoch.
+ * for its Ongoing record to be committed; it is only appended. Should that be lost, a successor
+ * finds the Prepare and sends its markers again. A partition then either shows the new transaction,
+ * which is taken up, or gets the successor's marker, after which it no longer takes the old
+ * coordinator's word. This needs the flow in which each ending raises the epoch.
  *
  * It takes InitProducerId, AddPartitionsToTxn, EndTxn, ListTransactions and enlist whole.
  * For DescribeTransactions a call's response is the item for one id. */

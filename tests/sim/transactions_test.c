@@ -357,8 +357,10 @@ TEST(a_successor_takes_up_a_transaction_that_began_before_its_record_was_committ
         CHECK_EQUAL(ask_at("t", &produce_api, 12, next_batch("b")), KAFKA_NONE);
         CHECK(fleet_partition(TRANSACTIONS, 0)->in_sync.count == 2);
         story_kill(2);
-        if (commit) /* or else it times out */
+        if (commit)
             end_at(5, true);
+        else
+            world_run(MINUTE_MS); /* and it times out */
         end(commit ? "ab" : "a");
     }
 }
@@ -475,6 +477,23 @@ TEST(on_one_broker_a_commit_takes_four_flushes_and_no_connection_of_its_own)
 TEST(in_the_new_flow_the_first_batch_shares_a_flush_with_the_start_of_its_transaction)
 {
     check_flushes_of_a_commit(true, 3);
+}
+
+TEST(a_batch_is_refused_if_the_start_of_its_transaction_cannot_be_appended)
+{
+    begin();
+    dealings_place("t", BROKERS(1, 3));
+    *world_delays() = (struct world_delays){100, 100};
+    CHECK_EQUAL(ask_at("t", &produce_api, 12, next_batch("a")), KAFKA_NONE);
+    end_at(5, true);
+    world_run(20);
+    storage_faults(fleet_broker(2)->machine)->write_fails_in = 1;
+    struct produce_request *batch = next_batch("b");
+    CHECK_EQUAL(ask_at("t", &produce_api, 12, batch), KAFKA_NOT_ENOUGH_REPLICAS);
+    world_run(3 * SECOND_MS);
+    CHECK_EQUAL(ask_at("t", &produce_api, 12, batch), KAFKA_NONE);
+    end_at(5, true);
+    end("ab");
 }
 
 TEST(a_deposed_coordinator_does_not_take_a_commit_for_a_retry_of_the_last_one_it_knew)
