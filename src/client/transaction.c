@@ -24,6 +24,7 @@ struct transaction {
     char *group_id;
 
     int64_t announced_ms; /* when the cluster may first have heard of the open one; or 0 */
+    int64_t committed_ms; /* when the last was committed, if nothing has followed; or 0 */
     enum transaction_trouble trouble;
     bool has_no_rival;
 };
@@ -152,6 +153,7 @@ static int end_code(struct transaction *transaction, const void *answer)
 
 static void announce(struct transaction *transaction)
 {
+    transaction->committed_ms = 0;
     if (transaction->announced_ms == 0)
         transaction->announced_ms = clock_steady_ms();
 }
@@ -201,8 +203,28 @@ void transaction_expect_no_rival(struct transaction *transaction)
     transaction->has_no_rival = true;
 }
 
+/* A commit that is asked for again succeeds only once every partition has its marker. */
+static void await_markers(struct transaction *transaction)
+{
+    struct client *client = transaction->client;
+    struct end_txn_request message = {IDENTITY(transaction), .committed = true};
+    struct client_request request = {.api = &end_txn_api, .message = &message};
+    int64_t deadline_ms = transaction->committed_ms + request_at_hand_ms(client);
+    for (bool busy = true; busy && clock_steady_ms() < deadline_ms;) {
+        struct call *call = request_start(client, &request, &transaction->coordinator.connection);
+        request_await_all(client, &call, 1, deadline_ms - clock_steady_ms());
+        busy = call->response &&
+               end_code(transaction, call->response) == KAFKA_CONCURRENT_TRANSACTIONS;
+        call_free(call);
+        if (busy)
+            client_wait(client, PAUSE_MS);
+    }
+}
+
 void transaction_destroy(struct transaction *transaction)
 {
+    if (transaction->committed_ms > 0)
+        await_markers(transaction);
     producer_destroy(transaction->producer);
     coordinator_free(&transaction->coordinator);
     coordinator_free(&transaction->group);
@@ -233,6 +255,7 @@ static bool take_epoch(struct transaction *transaction, bool as_holder, struct e
     struct init_producer_id_request message = {
         IDENTITY(transaction),
         .transaction_timeout_ms = (int32_t)MIN(transaction->timeout_ms, INT32_MAX)};
+    transaction->committed_ms = 0;
     if (!as_holder)
         message.producer_id = message.producer_epoch = -1;
     if (!ask(&(struct exchange){transaction, .code_of = init_code}, &transaction->coordinator,
@@ -294,6 +317,8 @@ static bool end(struct exchange *exchange, bool committed, struct error *error)
     struct end_txn_request message = {IDENTITY(transaction), .committed = committed};
     bool ended = transaction->announced_ms == 0 ||
                  ask(exchange, &transaction->coordinator, &end_txn_api, &message, error);
+    if (ended && committed && transaction->announced_ms > 0)
+        transaction->committed_ms = clock_steady_ms();
     transaction->announced_ms = 0;
     return ended;
 }

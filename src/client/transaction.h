@@ -20,7 +20,8 @@ NEVER_NULL struct transaction *transaction_create(struct client *client, const c
  * transaction_start() that the network has delayed takes the id from the try after it. */
 void transaction_expect_no_rival(struct transaction *transaction);
 
-/* An open transaction is left to its timeout, or to a successor. */
+/* An open transaction is left to its timeout, or to a successor. For one just committed it waits a
+ * moment, until the next command would see it. */
 void transaction_destroy(struct transaction *transaction);
 
 /* Open topics with it at any time, and add records while a transaction is open. */

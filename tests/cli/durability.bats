@@ -158,8 +158,8 @@ assert_reads_until() {
 }
 
 @test "a flush that fails is never acknowledged, though the next would succeed" {
-    local size library=${MQ_TEST_BUILD:-$ROOT/build/plain}/tests/fault/preload/bad-flush.so
-    BROKER_PREFIX="env LD_PRELOAD=$library MQ_TEST_BAD_FLUSH=$PWD/trigger"
+    local size
+    preloading "MQ_TEST_BAD_FLUSH=$PWD/trigger"
     for size in 10 500000; do # through the journal, and past it
         start_broker
         seq 3 | mq-produce "t$size"

@@ -71,6 +71,11 @@ sanitized() {
     [[ ${MQ_TEST_BUILD-} == */@(sanitize|tsan) ]]
 }
 
+# preloading NAME=FILE: brokers started from now on have tests/fault/preload/bad-flush.c, so set.
+preloading() {
+    BROKER_PREFIX="env LD_PRELOAD=${MQ_TEST_BUILD:-$ROOT/build/plain}/tests/fault/preload/bad-flush.so $1"
+}
+
 # wait_for COMMAND...: runs it until it succeeds, and fails the test if it never does.
 wait_for() {
     local deadline=$((SECONDS + WAIT_SECONDS)) said=$SANDBOX/wait_for.$BASHPID

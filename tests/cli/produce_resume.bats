@@ -551,6 +551,18 @@ position_of() {
     assert_shipped 1 1 1
 }
 
+@test "the next command sees what a run has committed, though the disk is slow" {
+    preloading "MQ_TEST_SLOW_FLUSH=$PWD/slow"
+    restart_broker
+    echo 1 >app.log
+    mq-produce --resume db t app.log
+    touch slow
+    ship
+    assert_prints $'db\nweb' cut -f1 <(mq-offsets sources t)
+    mq-offsets sources t db --forget
+    assert_prints web cut -f1 <(mq-offsets sources t)
+}
+
 @test "lost answers, and a fence at the moment of a commit, repeat and lose nothing" {
     next=0
     for fault in mute usurp preempt drop; do
