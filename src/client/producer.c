@@ -7,7 +7,12 @@
 /* All batches together, and those of them still being filled. One larger batch may go alone.
  * With less, three leaders cannot each have their requests under way and the next ones ready. */
 #define HELD_MAX_BYTES (28 * MIB)
-#define OPEN_MAX_BYTES (HELD_MAX_BYTES / 2)
+#define OPEN_MAX_BYTES (10 * MIB)
+
+/* A large record also lies in the input's buffer, and the codec's or the cipher's. So after
+ * the first, all batches together get less. */
+#define LARGE_BYTES (2 * MIB)
+#define HELD_MAX_WITH_LARGE_BYTES (14 * MIB)
 
 /* A partition's closed batches: enough to keep the wire and the compressors
  * busy, and few enough for their memory to stay in the cache. */
@@ -50,6 +55,7 @@ struct producer {
     ARRAY(struct producer_topic *) topics;
     struct list open; /* partitions with an open batch, oldest first */
     size_t open_bytes;
+    size_t held_max_bytes;
     bool failed;
     struct error failure;
 };
@@ -59,6 +65,7 @@ struct producer *producer_create(struct client *client, const struct producer_op
     struct producer *producer = MEMORY_NEW(struct producer);
     producer->client = client;
     producer->options = *options;
+    producer->held_max_bytes = HELD_MAX_BYTES;
     producer->delivery =
         (struct delivery){.client = client, .acks = options->acks, .codec = options->codec};
     return producer;
@@ -204,7 +211,7 @@ static bool has_room(const struct producer *producer, const struct producer_part
     const struct delivery *delivery = &producer->delivery;
     return delivery->busy.count == 0 ||
            (partition->queue.batches.count < QUEUED_MAX &&
-            delivery->held_bytes + producer->open_bytes + more_bytes <= HELD_MAX_BYTES);
+            delivery->held_bytes + producer->open_bytes + more_bytes <= producer->held_max_bytes);
 }
 
 static bool await_room(struct producer *producer, const struct producer_partition *partition,
@@ -236,6 +243,8 @@ static bool enlarge(struct producer_topic *topic, struct producer_partition *par
                     size_t record_bytes, struct error *error)
 {
     struct producer *producer = topic->producer;
+    if (record_bytes > LARGE_BYTES)
+        producer->held_max_bytes = HELD_MAX_WITH_LARGE_BYTES;
     if (producer->open_bytes + next_limit(topic, partition, record_bytes) > OPEN_MAX_BYTES)
         close_all_batches(producer);
     size_t limit_bytes = next_limit(topic, partition, record_bytes);

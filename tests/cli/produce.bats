@@ -234,6 +234,15 @@ END
     sort out | cmp - in
 }
 
+@test "it stays small when two large lines would fit its batches at once" {
+    for _ in {1..5}; do
+        head -c 10000000 /dev/urandom | base64 -w 0 && echo
+    done >in
+    mq-auth keygen key
+    assert_small mq-produce --seal key -z zstd t in
+    mq-consume --unseal key t | cmp - in
+}
+
 @test "both tools stay small with lines near the limit" {
     for letter in a b c d e; do
         repeated $letter 16000000 && printf '\nshort\n'
