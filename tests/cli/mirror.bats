@@ -204,12 +204,13 @@ outlive() {
 }
 
 @test "a target that holds other records is refused, and the other topics are copied" {
-    for topic in taken ready; do
+    for topic in taken ready new; do
         seq 3 | there mq-produce "$topic"
     done
     echo mine | mq-produce taken
     mq-topic create ready
-    assert_fails 1 'holds other records' mirror taken
+    assert_fails 1 'holds other records' mirror new taken
+    assert_fails 1 'there is no topic new' mq-topic describe new
     run -1 mirror
     assert_output --partial 'topic taken holds other records'
     is_mirrored ready

@@ -103,7 +103,6 @@ static void consider_setting(struct pair *pair, struct admin_setting theirs)
     settings_free(&checked);
 }
 
-/* Marked from its first moment, so that no producer can get in before the mirror. */
 /* What the copy says of its source. Kafka has had topic ids since 2.8. */
 static struct slice mark_of(struct mirror *mirror, const struct catalog_topic *source)
 {
@@ -111,13 +110,16 @@ static struct slice mark_of(struct mirror *mirror, const struct catalog_topic *s
                         uuid_is_none(source->id) ? source->name : uuid_format(source->id).text);
 }
 
-static bool create_if_missing(struct mirror *mirror, const struct catalog_topic *source,
-                              struct error *error)
+/* Marked from its first moment, so that no producer can get in before the mirror. None is made for
+ * a source whose settings cannot be read. */
+static bool create(struct mirror *mirror, const struct catalog_topic *source, struct error *error)
 {
-    if (source->partitions.count == 0 ||
-        catalog_get(mirror->target, slice_text(source->name))->error_code !=
-            KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
-        return true;
+    struct admin_settings theirs = {0};
+    bool readable =
+        admin_read_settings(mirror->source, source->name, &mirror->arena, &theirs, error);
+    ARRAY_FREE(theirs.list);
+    if (!readable)
+        return mirror_blame_source(error);
     struct create_topics_request_config marks[] = {
         {slice_text(MIRROR_SOURCE_KEY), mark_of(mirror, source)},
         {slice_text(MIRROR_ENABLE_KEY), slice_text("true")}};
@@ -125,7 +127,7 @@ static bool create_if_missing(struct mirror *mirror, const struct catalog_topic 
                                                 .num_partitions = source->partitions.count,
                                                 .replication_factor = -1,
                                                 .configs = {marks, COUNT_OF(marks), 0}};
-    return admin_create_topic(mirror->target, &topic, true, error);
+    return admin_create_topic(mirror->target, &topic, true, error) || mirror_blame_target(error);
 }
 
 static bool refuse_records(const char *topic, struct error *error)
@@ -312,14 +314,25 @@ static bool prepare_all(struct mirror *mirror, const struct topic_list *found, s
     }
     if (!catalog_load(mirror->target, CATALOG_NAMED, error))
         return mirror_blame_target(error);
-    /* All first, so that one more question to the target covers them. */
-    ARRAY_EACH (topic, found->topics)
-        if (!create_if_missing(mirror, *topic, error))
-            return mirror_blame_target(error);
-    ARRAY_EACH (topic, found->topics)
-        if ((*topic)->partitions.count > 0 && !prepare_topic(mirror, *topic, error))
-            return false;
-    return mirror->has_begun = true;
+    /* A refusal comes before anything is created, and one more question covers all that are. */
+    struct topic_list missing = {0};
+    bool sound = true;
+    ARRAY_EACH (topic, found->topics) {
+        const struct catalog_topic *copy = catalog_get(mirror->target, slice_text((*topic)->name));
+        if ((*topic)->partitions.count == 0)
+            continue;
+        if (copy->error_code == KAFKA_UNKNOWN_TOPIC_OR_PARTITION)
+            *ARRAY_PUSH(missing.topics) = *topic;
+        else
+            sound = sound && prepare_topic(mirror, *topic, error);
+    }
+    ARRAY_EACH (topic, missing.topics)
+        sound = sound && create(mirror, *topic, error);
+    ARRAY_EACH (topic, missing.topics)
+        sound = sound && prepare_topic(mirror, *topic, error);
+    ARRAY_FREE(missing.topics);
+    mirror->has_begun |= sound;
+    return sound;
 }
 
 bool mirror_prepare_topics(struct mirror *mirror, struct error *error)
