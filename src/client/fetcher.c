@@ -19,8 +19,9 @@
  */
 #define PARCELS_MAX 65536
 
-/* After a full answer, the next fetch names twice as many partitions as filled that, and these. */
-#define SPARE_PARTITIONS 16
+/* While answers are full, a fetch names only a few partitions, which are known to have more. Those
+ * that were quiet or in trouble wait no longer than this. */
+#define NAME_ALL_MS 100
 
 /* How long a broker holds a fetch that finds nothing. A frozen one is noticed only after this. */
 #define FETCH_WAIT_MS 500
@@ -150,26 +151,43 @@ static void add_to_fetch(struct fetch *fetch, struct fetcher_partition *partitio
     list_append(&fetch->partitions, &partition->fetch_link);
 }
 
-/* A partition in trouble is always named, since only an answer ends that. */
-static struct fetch *send_fetch(struct fetcher *fetcher, struct client_node *node, size_t enough)
+static bool is_due(struct fetcher *fetcher, const struct fetcher_partition *partition,
+                   const struct client_node *node, int64_t now_ms)
+{
+    return !partition->route.in_flight && !partition->out_of_range && partition->cut_back_to < 0 &&
+           route_leader(fetcher->client, &partition->route, now_ms) == node;
+}
+
+/* For `few` partitions that have more, or with 0 for all. NULL if there is none. */
+static struct fetch *send_fetch(struct fetcher *fetcher, struct client_node *node, size_t few,
+                                int64_t now_ms)
 {
     struct fetch *fetch = NULL;
-    int64_t now_ms = clock_steady_ms();
     LIST_EACH (partition, &fetcher->partitions, struct fetcher_partition, link) {
-        if (partition->route.in_flight || partition->out_of_range || partition->cut_back_to >= 0 ||
-            route_leader(fetcher->client, &partition->route, now_ms) != node)
+        if ((few > 0 && !partition->has_more) || !is_due(fetcher, partition, node, now_ms))
             continue;
-        if (fetch && enough > 0 && fetch->partitions.count >= enough && !partition->route.trouble) {
-            ((struct fetch_request *)fetch->call->request)->max_wait_ms = 0; /* it may have news */
-            continue;
-        }
         fetch = fetch ? fetch : start_fetch(fetcher);
         route_sent(&partition->route, node);
         add_to_fetch(fetch, partition);
+        if (fetch->partitions.count == few)
+            break;
     }
+    if (fetch && few > 0) /* the others may have news */
+        ((struct fetch_request *)fetch->call->request)->max_wait_ms = 0;
     if (fetch)
         connection_send(&node->data, fetch->call);
     return fetch;
+}
+
+static void use_line(struct fetcher *fetcher, struct fetcher_line *line, struct client_node *node)
+{
+    int64_t now_ms = clock_steady_ms();
+    if (line->enough_partitions > 0 && now_ms < line->name_all_ms)
+        line->fetch = send_fetch(fetcher, node, line->enough_partitions, now_ms);
+    if (line->fetch)
+        return;
+    line->fetch = send_fetch(fetcher, node, 0, now_ms);
+    line->name_all_ms = now_ms + NAME_ALL_MS;
 }
 
 static bool take_records(struct fetch *fetch, struct fetcher_partition *partition,
@@ -196,6 +214,9 @@ static bool take_records(struct fetch *fetch, struct fetcher_partition *partitio
         list_append(&fetcher->parcels, &parcel->link);
     }
     partition->last_epoch = cut.last_epoch;
+    partition->has_more = partition->span.from < (fetcher->isolation == KAFKA_READ_COMMITTED
+                                                      ? answer->last_stable_offset
+                                                      : answer->high_watermark);
     return sound;
 }
 
@@ -232,6 +253,7 @@ static bool take_answer(struct fetch *fetch, struct fetcher_partition *partition
     struct route *route = &partition->route;
     int64_t from = partition->span.from;
     partition->open_offset = -1;
+    partition->has_more = false;
     list_remove(&partition->fetch_link);
     if (answer->error_code == KAFKA_OFFSET_OUT_OF_RANGE) {
         call_check_code(answer->error_code, SLICE_NULL, error);
@@ -335,7 +357,7 @@ static bool take_fetch(struct fetcher *fetcher, struct fetcher_line *line, struc
             route_failed(fetcher->client, &partition->route, error);
     }
     line->enough_partitions =
-        fetch->record_bytes >= FETCH_BYTES / 2 ? 2 * fetch->fruitful_count + SPARE_PARTITIONS : 0;
+        fetch->record_bytes >= FETCH_BYTES / 2 ? 2 * fetch->fruitful_count : 0;
     line->fetch = NULL;
     parcel_store_drop(&fetch->store);
     return true;
@@ -365,7 +387,7 @@ bool fetcher_advance(struct fetcher *fetcher, struct error *error)
         uint32_t index = (fetcher->turn + i) % (uint32_t)client->nodes.count;
         struct fetcher_line *line = &fetcher->lines.items[index];
         if (line->fetch == NULL && has_room(fetcher, line))
-            line->fetch = send_fetch(fetcher, client->nodes.items[index], line->enough_partitions);
+            use_line(fetcher, line, client->nodes.items[index]);
     }
     return true;
 }

@@ -12,6 +12,7 @@ struct fetcher_partition {
     struct span span;    /* what is still to be fetched */
     int32_t last_epoch;  /* of the batch before that, or -1 */
     int64_t open_offset; /* of the transaction that the last answer stopped at, or -1 */
+    bool has_more;       /* as that answer said */
 
     /* Either keeps it from being fetched, until the consumer has dealt with it. */
     bool out_of_range;
@@ -32,6 +33,7 @@ struct fetcher {
         struct fetch *fetch;
         size_t last_bytes;
         size_t enough_partitions; /* to fill the next answer; 0 if all must be asked */
+        int64_t name_all_ms;      /* and then they must be in any case */
     }) lines;                     /* one for each of the client's nodes */
     uint32_t turn;
     struct list parcels;
