@@ -1,8 +1,8 @@
 /* usage: bare-broker PORT PARTITIONS FILE flush|cache
  *
  * The floor: the least that any broker must do for a client. It checks each batch's checksum,
- * appends it to FILE, flushes if told to, and answers. It looks at no record, keeps no index or
- * producer state, and can give back only the last batch. Every topic exists, with that many
+ * appends it to FILE, and answers, after a flush if told to. It looks at no record, keeps no index
+ * or producer state, and can give back only the last batch. Every topic exists, with that many
  * partitions. It prints a line when it listens. */
 #include "base/disk.h"
 #include "base/list.h"
@@ -78,7 +78,7 @@ static int64_t append(struct slice bytes)
     end_offset = batch_end_offset(&batch);
     store(bytes);
     last_batch.size = 0;
-    if (batch.record_count == 1)
+    if (bytes.size <= SMALL_BYTES)
         buffer_append(&last_batch, bytes);
     return batch.base_offset;
 }
@@ -250,11 +250,11 @@ static void attend(struct client *client)
     list_remove(&client->link);
     if (client->fd == listener) {
         watch(accept(listener, NULL, NULL));
-    } else if (serve(client)) {
-        list_append(&owed, &client->link);
-    } else {
+    } else if (!serve(client)) {
         wire_output_free(&client->answers);
         close(client->fd);
+    } else if (client->answers.bytes.size > 0 || client->wanted_offset >= 0) {
+        list_append(&owed, &client->link);
     }
 }
 
@@ -290,13 +290,14 @@ int main(int argc, char **argv)
     start(argv[3]);
 
     for (struct epoll_event events[EVENTS_MAX];; arena_free(&arena)) {
-        int ready = epoll_wait(poller, events, EVENTS_MAX, unflushed_bytes > 0 ? 0 : -1);
+        int ready =
+            epoll_wait(poller, events, EVENTS_MAX, unflushed_bytes > 0 && owed.count > 0 ? 0 : -1);
         for (int i = 0; i < ready; i++)
             attend(&clients[events[i].data.fd]);
         if (flushes && unflushed_bytes > 0) {
             if (unflushed_bytes > SMALL_BYTES)
                 disk_start_flush(file);
-            if (ready > 0 && unflushed_bytes < FLUSH_EVERY_BYTES)
+            if (owed.count == 0 || (ready > 0 && unflushed_bytes < FLUSH_EVERY_BYTES))
                 continue;
             if (!disk_flush(file))
                 err(1, "cannot flush");

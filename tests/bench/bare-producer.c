@@ -57,7 +57,8 @@ int main(int argc, char **argv)
         if (builder.bytes.size >= BATCH_BYTES)
             send_batch(&builder, KAFKA_ACKS_NONE);
         text.size += (size_t)count;
-        buffer_discard(&text, text.size - add_lines(&builder, buffer_slice(&text)).size);
+        if (memchr(text.data + text.size - count, '\n', (size_t)count))
+            buffer_discard(&text, text.size - add_lines(&builder, buffer_slice(&text)).size);
     }
     send_batch(&builder, KAFKA_ACKS_ALL);
     ARRAY_EACH (fd, brokers)

@@ -33,11 +33,17 @@ start_floor() {
     touch_page_cache
 }
 
+# The floor's file begins as zeros.
+bytes_not_zero() {
+    tr -d '\0' <"$1" | wc -c
+}
+
 # floor_holds FILE: they give nothing back, but each must have stored at least that much.
 floor_holds() {
-    local data
+    local data least
+    least=$(bytes_not_zero "$1")
     for data in "$CLUSTER"/*/data; do
-        (($(stat -c %s "$data") >= $(stat -c %s "$1"))) || fail 'the floor lost records'
+        (($(bytes_not_zero "$data") >= least)) || fail 'the floor lost records'
     done
 }
 

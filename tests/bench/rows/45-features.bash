@@ -57,6 +57,7 @@ feature_turn() {
 feature_floor() {
     start_floor 1 default
     PORT=${PORTS[0]} feature_step "$1" "${timing% *}" "$floor"
+    [[ $timing == out ]] || floor_holds "$IN"
 }
 
 # feature_step LABEL in|out COMMAND
@@ -95,11 +96,13 @@ pattern() {
         mq_out='mq-consume --grep "$REGEX" $T | cat'
 }
 
+# The floor gets each record as one line.
 multiline() {
     local -x JOIN='{ printf "%s%s", NR == 1 ? "" : /^[0-9]+: / ? "\036" : "\n", $0 }
         END { printf "\036" }'
-    feature multiline timing=in lines=3000000 wanted='awk "$JOIN" $IN' floor='bare-producer $IN $PORT' \
-        shape="awk '{ print (NR % 4 == 1 ? NR \": \" : \"\t\") \$0 }'" \
+    feature multiline timing=in lines=3000000 wanted='awk "$JOIN" $IN' floor='bare-producer $IN.joined $PORT' \
+        shape="awk '{ print (NR % 4 == 1 ? NR \": \" : \"\t\") \$0 }' |
+            tee >(paste -d ' ' - - - - >\$IN.joined)" \
         kafka_in='awk "$JOIN" $IN | $SEND -D "\x1e"' mq_in='mq-produce --multiline "^[0-9]+: " $T $IN' \
         kafka_out='$READ -D "\x1e"' mq_out='mq-consume -D "\x1e" $T'
 }

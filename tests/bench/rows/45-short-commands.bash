@@ -4,8 +4,9 @@
 COMMAND_REPEATS=20
 
 # time_command COMMAND: it finds the topic in $T, which is also the name of a group that has read it.
+# $N counts the repeats.
 time_command() {
-    T=$TOPIC timed bash -ec "for _ in {1..$COMMAND_REPEATS}; do $1; done" >/dev/null
+    T=$TOPIC D=$CLUSTER/1/data timed bash -ec "for N in {1..$COMMAND_REPEATS}; do $1; done" >/dev/null
 }
 
 commands_turn() {
@@ -20,12 +21,15 @@ commands_turn() {
     fi
     for command in 'echo x | mq-produce $T' 'mq-consume $T' \
         'mq-topic '{list,describe,'config $T'} 'mq-offsets '{list,'show $T','range $T'} \
+        'mq-topic '{create,'alter -p 2',delete}' $T-$N' 'mq-topic trim --before $N $T' \
+        'mq-offsets reset $T $T --to end' 'mq-log dump $D/$T-0' \
         'mq-replicate '{brokers,status,plan} 'mq-auth '{rules,'user list'}; do
         [[ $SIDE == kafka ]] || time_command "$command"
-        sample "${command% \$T}" ms 1x "$WALL_US" "${COMMAND_REPEATS}e3"
+        sample "${command%% \$[TND]*}" ms 1x "$WALL_US" "${COMMAND_REPEATS}e3"
     done
     if [[ $SIDE == mq ]]; then
-        expect <(printf 'x\n%.0s' $(seq 0 "$COMMAND_REPEATS")) read_back
+        expect <(printf '0\t%d\t%d\n' "$COMMAND_REPEATS" $((COMMAND_REPEATS + 1))) \
+            cut -f 2-4 <(mq-offsets range "$TOPIC")
         mq-offsets delete "$TOPIC"
     fi
     delete_topic

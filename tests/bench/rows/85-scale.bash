@@ -72,6 +72,7 @@ crowd_turn() {
 crowd_floor() {
     start_floor 1 default
     time_swarm connected "$CONNECTIONS" 1
+    floor_holds <(RUN=0 numbers "$RECORDS")
     sample_scaled '5,000 connections' records/s "${RECORDS}e6" "$WALL_US"
 }
 
