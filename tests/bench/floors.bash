@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# A third side for the rows that are furthest from their targets: the same work against
-# bare-broker.c, which does the least that any broker must.
+# A third side for the rows that are furthest from their targets: the same work done by the
+# bare-*.c programs, which do the least that any broker and client must.
 
 # beside_floor NAME [ARGUMENT]...: alternates NAME_turn of each system and NAME_floor.
 beside_floor() {

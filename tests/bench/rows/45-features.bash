@@ -13,15 +13,20 @@ feature() {
     local kafka_out='$READ' mq_out='mq-consume $T'
     local result='' # prints what "out" has made; if empty, "out" runs again
     local got=cat wanted='cat $IN' # the result, passed through the one, must be what the other prints
-    local floor='' # the first timed step against a bare broker at $PORT, or against none
+    local floor_in='' floor_out='' # the least that these take; a bare broker is at $PORT
     local "${@:2}"
     local -x IN=$WORK/feature.in OUT=$WORK/feature.out
     local -A topics
     take_lines "$lines"
     bash -c "$shape" <"$PART" >"$IN"
     bash -c "$wanted" >"$WORK/feature.wanted"
-    if [[ $floor ]]; then beside_floor feature "$1"; else alternate feature_turn "$1"; fi
+    if [[ $floor_in$floor_out ]]; then beside_floor feature "$1"; else alternate feature_turn "$1"; fi
     rm -f "$WORK"/feature.*
+}
+
+# mq deletes them a second after a trim, and Kafka not for minutes.
+segments_have_gone() {
+    [[ -z $(find "$DATA" -path "*/$TOPIC-[0-9]*/*.log" -print -quit 2>/dev/null) ]]
 }
 
 # A side keeps its topic from turn to turn, and fills it anew if that is timed.
@@ -39,6 +44,7 @@ feature_turn() {
         READ="${KCAT_CONSUME[*]} -b $MQ_BROKER -e -t $TOPIC"
     if ((RUN == 0)) || is_among in "$timing"; then
         mq-topic trim "$TOPIC" --before end
+        [[ $SIDE != mq ]] || poll_until 120 segments_have_gone
         settle
         touch_page_cache
         feature_step "$1" in "${!in}"
@@ -56,8 +62,11 @@ feature_turn() {
 
 feature_floor() {
     start_floor 1 default
-    PORT=${PORTS[0]} feature_step "$1" "${timing% *}" "$floor"
-    [[ $timing == out ]] || floor_holds "$IN"
+    if [[ $floor_in ]]; then
+        PORT=${PORTS[0]} feature_step "$1" in "$floor_in"
+        floor_holds "$IN"
+    fi
+    [[ -z $floor_out ]] || feature_step "$1" out "$floor_out"
 }
 
 # feature_step LABEL in|out COMMAND
@@ -71,7 +80,8 @@ feature_step() {
 # record_size LABEL BYTES LINES
 record_size() {
     feature "$1" lines="$3" shape="tr '\n' ' ' | fold -b -w $(($2 - 1)); echo" \
-        options='--set max.message.bytes=16777216' floor='bare-producer $IN $PORT' \
+        options='--set max.message.bytes=16777216' \
+        floor_in='bare-producer $IN $PORT' floor_out='bare-drain $IN' \
         kafka_in='$SEND -X message.max.bytes=2000000 -l $IN'
 }
 
@@ -100,7 +110,7 @@ pattern() {
 multiline() {
     local -x JOIN='{ printf "%s%s", NR == 1 ? "" : /^[0-9]+: / ? "\036" : "\n", $0 }
         END { printf "\036" }'
-    feature multiline timing=in lines=3000000 wanted='awk "$JOIN" $IN' floor='bare-producer $IN.joined $PORT' \
+    feature multiline timing=in lines=3000000 wanted='awk "$JOIN" $IN' floor_in='bare-producer $IN.joined $PORT' \
         shape="awk '{ print (NR % 4 == 1 ? NR \": \" : \"\t\") \$0 }' |
             tee >(paste -d ' ' - - - - >\$IN.joined)" \
         kafka_in='awk "$JOIN" $IN | $SEND -D "\x1e"' mq_in='mq-produce --multiline "^[0-9]+: " $T $IN' \
@@ -120,7 +130,7 @@ sealed() {
 # Both start a command for every so many lines. Each shell's id names a new group.
 command_for_each() {
     feature "exec by $1" timing=out kafka_out="\$READ | split -l $1 --filter cat" \
-        mq_out="mq-consume -g \$T-\$\$ --batch $1 --exec cat \$T" floor="split -l $1 --filter cat \$IN"
+        mq_out="mq-consume -g \$T-\$\$ --batch $1 --exec cat \$T" floor_out="split -l $1 --filter cat \$IN"
 }
 
 row records-10b record_size '10 B' 10 200000
