@@ -2,6 +2,7 @@
  *
  * The floor for reading: one process sends FILE over loopback with sendfile(), and another
  * receives and checksums it. There are no requests, and no records. */
+#include "base/memory.h"
 #include "record/checksum.h"
 
 #include <err.h>
