@@ -66,7 +66,12 @@ feature_floor() {
         PORT=${PORTS[0]} feature_step "$1" in "$floor_in"
         floor_holds "$IN"
     fi
-    [[ -z $floor_out ]] || feature_step "$1" out "$floor_out"
+    if [[ $floor_out ]]; then
+        # Large writes leave large pages in the cache, as the broker's do, and those are sent faster.
+        dd if="$IN" of="$OUT" bs=2M conv=fsync status=none
+        IN=$OUT feature_step "$1" out "$floor_out"
+        rm "$OUT"
+    fi
 }
 
 # feature_step LABEL in|out COMMAND
