@@ -172,10 +172,10 @@ static void add_sums(const struct group_view *view, const struct interest *inter
     int32_t next = 0;
     const struct bookmark *positions = view->bookmarks.list.items;
     ARRAY_EACH (name, interest->topics) {
-        const struct topic_bounds *topic = table_get(&bounds->topics, slice_text(*name));
+        struct slice key = slice_text(*name);
+        const struct topic_bounds *topic = table_get(&bounds->topics, key);
         struct tally tally = topic ? topic->unread : (struct tally){0};
-        for (; next < view->bookmarks.list.count && strcmp(positions[next].topic, *name) == 0;
-             next++) {
+        for (; next < view->bookmarks.list.count && slice_is(key, positions[next].topic); next++) {
             int32_t index = positions[next].partition;
             if (topic == NULL || index < 0 || index >= topic->count)
                 continue;
